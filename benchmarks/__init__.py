@@ -1,0 +1,1 @@
+"""Timings beside a peer: python -m benchmarks.NAME."""

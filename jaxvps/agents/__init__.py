@@ -1,0 +1,1 @@
+"""Agents that learn a task, with or without options."""

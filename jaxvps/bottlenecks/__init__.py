@@ -1,0 +1,1 @@
+"""Value Power Strength, exact, online and deep, and the centralities beside it."""

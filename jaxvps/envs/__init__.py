@@ -1,0 +1,1 @@
+"""Environments: finite MDPs, logs, JAX environments and adapters for other libraries."""

@@ -1,0 +1,1 @@
+"""Option sets: their discovery, learning, selection and execution."""

@@ -1,0 +1,1 @@
+"""Statistics and figures, made from arrays alone."""

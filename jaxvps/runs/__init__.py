@@ -1,0 +1,1 @@
+"""Run folders, checkpoints, replay, the chunked loop and the spread over devices."""

@@ -1,0 +1,93 @@
+"""Independent lanes of work (seeds, option sets) spread over cores, GPUs and machines."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+T = TypeVar("T")
+
+
+def is_first_process() -> bool:
+    return jax.process_index() == 0
+
+
+def any_process(flags: Any) -> np.ndarray:
+    """The largest of `flags` over all processes, so that they take the same branch."""
+    flags = np.asarray(flags)
+    if jax.process_count() == 1:
+        return flags
+    return multihost_utils.process_allgather(flags).max(axis=0)
+
+
+def to_host(tree: T) -> T:
+    """A pytree as NumPy arrays. On several machines every process must make the same call."""
+
+    def fetch(leaf: Any) -> np.ndarray:
+        if isinstance(leaf, jax.Array) and not leaf.is_fully_addressable:
+            return multihost_utils.process_allgather(leaf, tiled=True)
+        return np.asarray(leaf)
+
+    return jax.tree.map(fetch, tree)
+
+
+def map_batch(function: Callable[..., T], *lanes: Any) -> T:
+    """Maps over the leading axis on one device, in the way that is faster there.
+
+    On a CPU, `vmap` turns a lane's in-place updates into scatters, which cost several times as
+    much as running the lanes in turn. Running in turn also keeps a lane's rounding its own.
+    """
+    if jax.default_backend() == "cpu":
+        return jax.lax.map(lambda lane: function(*lane), lanes)
+    return jax.vmap(function)(*lanes)
+
+
+def spread(function: Callable[..., T], *, donate: bool = False) -> Callable[..., T]:
+    """Compiles `function(lane, *shared)` to take and return many lanes on the leading axis.
+
+    The lanes are split over all devices, whether or not their count divides evenly.
+    With `donate`, the result may reuse the memory of the lanes that were passed in.
+    """
+
+    def on_one_device(lanes: Any, shared: tuple[Any, ...]) -> T:
+        return map_batch(lambda lane: function(lane, *shared), lanes)
+
+    @functools.partial(jax.jit, static_argnums=0, donate_argnums=(1,) if donate else ())
+    def on_mesh(mesh: Mesh, lanes: Any, shared: tuple[Any, ...]) -> T:
+        if mesh.size == 1:
+            return on_one_device(lanes, shared)
+        count = _count(lanes)
+        if count % mesh.size:
+            repeated = np.arange(count + -count % mesh.size) % count
+            lanes = jax.tree.map(lambda leaf: jnp.asarray(leaf)[repeated], lanes)
+        split, whole = PartitionSpec("lane"), PartitionSpec()
+        results = jax.shard_map(
+            on_one_device, mesh=mesh, in_specs=(split, whole), out_specs=split, check_vma=False
+        )(lanes, shared)
+        results = jax.tree.map(lambda leaf: leaf[:count], results)
+        return jax.lax.with_sharding_constraint(results, _layout(mesh, count))
+
+    def run(lanes: Any, *shared: Any) -> T:
+        count = _count(lanes)
+        usable = jax.devices() if jax.process_count() > 1 else jax.devices()[:count]
+        mesh = Mesh(usable, ("lane",))
+        if mesh.size > 1:
+            # With inputs laid out as outputs are, feeding a result back compiles nothing.
+            lanes = jax.device_put(lanes, _layout(mesh, count))
+            shared = jax.device_put(shared, NamedSharding(mesh, PartitionSpec()))
+        return on_mesh(mesh, lanes, shared)
+
+    return run
+
+
+def _count(lanes: Any) -> int:
+    return len(jax.tree.leaves(lanes)[0])
+
+
+def _layout(mesh: Mesh, count: int) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec() if count % mesh.size else PartitionSpec("lane"))

@@ -1,0 +1,26 @@
+"""Refusal of a job that cannot fit in memory, before anything is allocated."""
+
+import math
+from typing import Any
+
+import jax
+import psutil
+
+from jaxvps.errors import InputError
+
+
+def tree_bytes(tree: Any) -> int:
+    """The size of a pytree of arrays, or of the shapes that `jax.eval_shape` returns."""
+    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
+def require_memory(needed: float, job: str, remedy: str, *, on_host: bool = False) -> None:
+    """Raises if `needed` bytes exceed the accelerators' memory, or without one the machine's."""
+    limits = [] if on_host else [device.memory_stats() for device in jax.local_devices()]
+    capacity = sum(limit.get("bytes_limit", 0) for limit in limits if limit)
+    capacity = capacity or psutil.virtual_memory().total
+    if needed > capacity:
+        raise InputError(
+            f"{job} needs {needed / 1e9:,.1f} GB of memory, and there are "
+            f"{capacity / 1e9:,.1f} GB. {remedy}"
+        )
