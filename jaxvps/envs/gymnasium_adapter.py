@@ -1,0 +1,35 @@
+"""Any Gymnasium environment whose observations are arrays or integers, as a `VectorEnv`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from jaxvps.envs.host import HostVectorEnv, stream_seeds
+from jaxvps.envs.vector import convert_space
+
+
+class GymnasiumVectorEnv(HostVectorEnv):
+    """`num_envs` results of `make_one()`, stepped in turn. Discrete spaces count from 0."""
+
+    def __init__(self, make_one: Callable[[], gymnasium.Env], num_envs: int, seed: int) -> None:
+        self.envs = gymnasium.vector.SyncVectorEnv(
+            [make_one] * num_envs, autoreset_mode=gymnasium.vector.AutoresetMode.NEXT_STEP
+        )
+        observations, actions = self.envs.single_observation_space, self.envs.single_action_space
+        super().__init__(
+            num_envs, convert_space(observations, "observation"), convert_space(actions, "action")
+        )
+        self._seed = seed
+        self._first_observation = getattr(observations, "start", 0)
+        self._first_action = getattr(actions, "start", 0)
+
+    def _reset(self, entropy: list[int]) -> tuple[Any, Any]:
+        seeds: Any = stream_seeds(self.num_envs, self._seed, *entropy)
+        observation, info = self.envs.reset(seed=seeds)
+        return observation - self._first_observation, info
+
+    def _step(self, action: np.ndarray) -> Any:
+        observation, *rest = self.envs.step(action + self._first_action)
+        return observation - self._first_observation, *rest
