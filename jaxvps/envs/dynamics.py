@@ -1,0 +1,81 @@
+"""A finite MDP in the form that compiled code samples from."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxvps.envs.mdp import FiniteMDP
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Dynamics:
+    """The outcomes of each move, a move being `state * num_actions + action`.
+
+    A move that is not offered has one outcome too: it stays put, and at a dead end it ends the
+    episode. Where every move has one outcome, a move's number is therefore its outcome's.
+    """
+
+    offered: Any  # [S, A]
+    first: Any  # [S * A + 1]: where each move's outcomes begin.
+    move: Any  # [E], like the rest.
+    next_state: Any
+    probability: Any
+    below: Any  # The probability of the move's outcomes before this one.
+    reward: Any
+    terminated: Any
+    search_depth: int = dataclasses.field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, mdp: FiniteMDP) -> "Dynamics":
+        state, action = np.nonzero(~mdp.offered)
+        move = np.concatenate([mdp.state, state]) * mdp.num_actions
+        move += np.concatenate([mdp.action, action])
+        order = np.argsort(move, kind="stable")
+
+        def merged(column: np.ndarray, filler: Any) -> np.ndarray:
+            filler = np.broadcast_to(filler, state.shape).astype(column.dtype)
+            return np.concatenate([column, filler])[order]
+
+        move, probability = move[order], merged(mdp.probability, 1)
+        first = np.searchsorted(move, np.arange(mdp.offered.size + 1))
+        before = np.cumsum(probability) - probability
+        return cls(
+            mdp.offered,
+            first.astype(np.int32),
+            move.astype(np.int32),
+            merged(mdp.next_state, state),
+            probability.astype(np.float32),
+            (before - before[first[move]]).astype(np.float32),
+            merged(mdp.reward, 0),
+            merged(mdp.terminated, ~mdp.offered.any(axis=1)[state]),
+            search_depth=int(np.diff(first).max() - 1).bit_length(),
+        )
+
+    def outcome(self, uniform: jax.Array, state: jax.Array, action: jax.Array) -> jax.Array:
+        """Draws the outcome of a move by bisection, with a number from [0, 1)."""
+        move = state * self.offered.shape[1] + action
+        if not self.search_depth:
+            return move
+        low, high = self.first[move], self.first[move + 1]
+        for _ in range(self.search_depth):
+            middle = (low + high) // 2
+            beyond = uniform >= self.below[middle]
+            low, high = jnp.where(beyond, middle, low), jnp.where(beyond, high, middle)
+        return low
+
+    def expectation(self, values: jax.Array) -> jax.Array:
+        """The mean [S, A] for each move of a value [E] for each outcome."""
+        if self.search_depth:
+            values = jax.ops.segment_sum(
+                self.probability * values, self.move, self.offered.size, indices_are_sorted=True
+            )
+        return values.reshape(self.offered.shape)
+
+
+def sample_states(key: jax.Array, distribution: Any, shape: tuple[int, ...] = ()) -> jax.Array:
+    """Draws states from a distribution [S]."""
+    return jax.random.choice(key, len(distribution), shape, p=distribution)

@@ -1,0 +1,204 @@
+"""A finite MDP, stored as the list of its outcomes."""
+
+import dataclasses
+import functools
+import hashlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from jaxvps.errors import InputError
+
+_SUM_TOLERANCE = 1e-5  # Loose enough for probabilities that were float32.
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class FiniteMDP:
+    """One row for each outcome of each action, in order of state and then action.
+
+    An action with no row in a state is not offered there. After a `terminated` row the episode
+    is over, and all values are 0. Build one with `load_mdp`, `from_arrays` or `from_outcomes`.
+    """
+
+    num_states: int
+    num_actions: int
+    state: np.ndarray
+    action: np.ndarray
+    next_state: np.ndarray
+    probability: np.ndarray
+    reward: np.ndarray
+    terminated: np.ndarray
+    start: np.ndarray  # [S]: the probability that an episode starts in each state.
+    name: str = "arrays"
+    max_steps: int = 200  # The time limit when it is stepped as an environment.
+    grid: np.ndarray | None = None  # [H, W]: a map's free cells, which are its states, row by row.
+    state_ids: np.ndarray | None = None  # [S]: a log's own names for its states.
+    action_ids: np.ndarray | None = None  # [A]
+    visits: np.ndarray | None = None  # [S, A]: how often a log shows each move.
+
+    def __repr__(self) -> str:
+        return f"FiniteMDP({self.name!r}, {self.num_states} states, {self.num_actions} actions)"
+
+    @classmethod
+    def from_outcomes(
+        cls,
+        state: ArrayLike,
+        action: ArrayLike,
+        next_state: ArrayLike,
+        probability: ArrayLike = 1.0,
+        reward: ArrayLike = 0.0,
+        terminated: ArrayLike = False,
+        *,
+        start: ArrayLike | None = None,
+        num_states: int | None = None,
+        **details: Any,
+    ) -> "FiniteMDP":
+        """Builds an MDP from columns, in any order of rows. Scalars stand for whole columns.
+
+        Episodes start uniformly in the states that offer an action, unless `start` is given.
+        """
+        columns = _checked_columns(state, action, next_state, probability, reward, terminated)
+        states, actions, next_states, probabilities, rewards, ends = columns
+        highest = int(max(states.max(), next_states.max()))
+        num_states, num_actions = num_states or highest + 1, int(actions.max()) + 1
+        if highest >= num_states:
+            raise InputError(f"state {highest} is out of range for {num_states} states.")
+        move = states.astype(np.int64) * num_actions + actions
+        totals = np.bincount(move, probabilities)[move]
+        if (wrong := np.abs(totals - 1) > _SUM_TOLERANCE).any():
+            row = wrong.argmax()
+            raise InputError(
+                f"the probabilities of state {states[row]}, action {actions[row]} "
+                f"sum to {totals[row]:g}, not 1."
+            )
+        if start is None:
+            acts = np.bincount(states, minlength=num_states) > 0
+            start = acts / acts.sum()
+        rows = np.flatnonzero(probabilities)
+        rows = rows[np.argsort(move[rows], kind="stable")]
+        kept = (states, actions, next_states, probabilities / totals, rewards, ends)
+        return cls(
+            num_states,
+            num_actions,
+            *(column[rows] for column in kept),
+            start=distribution(start, (num_states,), "the start distribution"),
+            **details,
+        )
+
+    @classmethod
+    def from_arrays(
+        cls,
+        transitions: ArrayLike,
+        *,
+        rewards: ArrayLike = 0.0,
+        terminated: ArrayLike = False,
+        start: ArrayLike | None = None,
+    ) -> "FiniteMDP":
+        """Builds an MDP from next states [S, A] or from probabilities [S, A, S].
+
+        `rewards` and `terminated` have the shape [S, A], or that of `transitions`.
+        """
+        table = np.asarray(transitions)
+        if table.ndim == 2:
+            index = tuple(np.indices(table.shape).reshape(2, -1))
+            next_state, probability = table[index], np.ones(table.size)
+        elif table.ndim == 3 and table.shape[0] == table.shape[2]:
+            index = np.nonzero(distribution(table, table.shape, "the transitions"))
+            next_state, probability = index[2], table[index]
+        else:
+            raise InputError(f"transitions must be [S, A] or [S, A, S], not {list(table.shape)}.")
+
+        def column(values: ArrayLike, name: str) -> np.ndarray:
+            array = np.asarray(values)
+            if array.shape not in ((), table.shape[:2], table.shape):
+                raise InputError(f"{name} has the shape {list(array.shape)}, not [S, A].")
+            return array[index[: array.ndim]]
+
+        return cls.from_outcomes(
+            index[0],
+            index[1],
+            next_state,
+            probability,
+            column(rewards, "rewards"),
+            column(terminated, "terminated"),
+            start=start,
+            num_states=len(table),
+        )
+
+    @functools.cached_property
+    def offered(self) -> np.ndarray:
+        """[S, A]: whether each action can be taken in each state."""
+        offered = np.zeros((self.num_states, self.num_actions), bool)
+        offered[self.state, self.action] = True
+        return offered
+
+    @functools.cached_property
+    def graph(self) -> sparse.csr_array:
+        """[S, S]: 1 where some action can lead from one state to another."""
+        moves = self.state != self.next_state
+        edges = (self.state[moves], self.next_state[moves])
+        return sparse.csr_array((np.ones(moves.sum()), edges), (self.num_states,) * 2).sign()
+
+    @functools.cached_property
+    def undirected_graph(self) -> sparse.csr_array:
+        """[S, S]: 1 where some action leads between two states, either way."""
+        return self.graph.maximum(self.graph.T).tocsr()
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A digest of the content, by which a run folder knows its MDP."""
+        digest = hashlib.sha256()
+        for name in ("state", "action", "next_state", "probability", "reward", "terminated"):
+            digest.update(getattr(self, name).data)
+        for array in (self.start, self.grid, self.state_ids, self.action_ids, self.visits):
+            digest.update(b"" if array is None else array.tobytes())
+        return digest.hexdigest()[:16]
+
+    def behaviour(self, policy: ArrayLike | None = None) -> np.ndarray:
+        """[S, A]: `policy` ([S, A] or [A]; uniform by default) over the offered actions."""
+        weights = self.offered.astype(float)
+        if policy is not None:
+            shape = weights.shape[1:] if np.ndim(policy) == 1 else weights.shape
+            weights *= distribution(policy, shape, "the policy")
+        totals = weights.sum(axis=1, keepdims=True)
+        if (stuck := self.offered.any(axis=1) & (totals[:, 0] == 0)).any():
+            raise InputError(f"the policy takes no action that state {stuck.argmax()} offers.")
+        return weights / np.where(totals > 0, totals, 1)
+
+
+def distribution(values: ArrayLike, shape: tuple[int, ...], name: str) -> np.ndarray:
+    """Checks that `values` has `shape` and holds probabilities along its last axis."""
+    array = np.asarray(values, float)
+    if array.shape != shape:
+        raise InputError(f"{name} must have the shape {list(shape)}, not {list(array.shape)}.")
+    if not (array >= 0).all():
+        raise InputError(f"a probability in {name} is negative or NaN.")
+    totals = array.sum(axis=-1, keepdims=True)
+    if len(wrong := np.argwhere(np.abs(totals - 1) > _SUM_TOLERANCE)):
+        row = f"row {wrong[0, :-1].tolist()} of " if array.ndim > 1 else ""
+        raise InputError(f"rows must sum to 1, but {row}{name} sums to {totals[*wrong[0]]:g}.")
+    return array / totals
+
+
+def _checked_columns(*columns: ArrayLike) -> list[np.ndarray]:
+    try:
+        *indices, probability, reward, terminated = map(np.ravel, np.broadcast_arrays(*columns))
+    except ValueError as error:
+        raise InputError("the columns of the outcomes differ in length.") from error
+    if not probability.size:
+        raise InputError("the MDP is empty: it has no transitions.")
+    for name, column in zip(("state", "action", "next_state"), indices, strict=True):
+        if column.dtype.kind not in "iu" or not 0 <= column.min() <= column.max() < 2**31:
+            raise InputError(f"every {name} must be a whole number from 0 to 2**31 - 1.")
+    if not (probability >= 0).all():
+        raise InputError("a probability is negative or NaN.")
+    if not np.isfinite(reward).all():
+        raise InputError(f"a reward in state {indices[0][np.isfinite(reward).argmin()]} is NaN or infinite.")
+    return [
+        *(column.astype(np.int32) for column in indices),
+        probability.astype(np.float64),
+        reward.astype(np.float32),
+        terminated.astype(bool),
+    ]

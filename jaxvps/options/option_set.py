@@ -1,0 +1,74 @@
+"""A set of options on a finite MDP, and the rule that ends an option."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxvps.files import load_arrays, save_arrays
+
+FILE_NAME = "options.npz"
+
+
+class OptionStep(NamedTuple):
+    """What each of K options does in one state."""
+
+    action: jax.Array
+    termination: jax.Array  # The probability of ending on arrival here.
+    initiation: jax.Array  # Whether it may start here.
+
+
+class Options(Protocol):
+    """What tabular and deep option sets share."""
+
+    def __len__(self) -> int: ...
+
+    def at(self, observation: Any) -> OptionStep: ...
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class OptionSet:
+    """K options on S states. Every array is [K, S]."""
+
+    policy: np.ndarray  # The action.
+    termination: np.ndarray  # The probability of ending on arrival in a state.
+    initiation: np.ndarray  # Whether the option may start in a state.
+    potential: np.ndarray  # What the option climbs.
+
+    def __len__(self) -> int:
+        return len(self.policy)
+
+    def __getitem__(self, options: Any) -> "OptionSet":
+        """The subset that a slice or a list of indices picks."""
+        chosen = np.atleast_1d(np.arange(len(self))[options])
+        return OptionSet(*(table[chosen] for table in vars(self).values()))
+
+    def at(self, observation: Any) -> OptionStep:
+        """Each option's action, termination and initiation in a state. Works under `jit`."""
+        tables = (self.policy, self.termination, self.initiation)
+        if isinstance(observation, jax.Array):
+            return OptionStep(*(jnp.asarray(table)[:, observation] for table in tables))
+        return OptionStep(*(table[:, observation] for table in tables))  # type: ignore[arg-type]
+
+    def save(self, folder: Path) -> None:
+        save_arrays(Path(folder) / FILE_NAME, vars(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> "OptionSet":
+        return cls(**load_arrays(Path(folder) / FILE_NAME))
+
+
+def termination_rule(
+    q_values: jax.Array, tolerance: float | jax.Array, option_length: float | jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """The termination and initiation for action values [..., A] (VPS, Eq. 17).
+
+    An option ends where no action is worth `tolerance`, and is not offered there. Elsewhere it
+    ends with probability 1 / `option_length`. A tolerance of 0 is the printed rule, Q < 0, which
+    hardly ever fires, because bumping into a wall is worth exactly 0.
+    """
+    finished = jnp.max(q_values, axis=-1) < tolerance
+    return jnp.where(finished, 1.0, 1.0 / option_length), ~finished
