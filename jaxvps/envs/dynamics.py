@@ -4,10 +4,10 @@ import dataclasses
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxvps.envs.mdp import FiniteMDP
+from jaxvps.runs.scalar import bisect, mass_below, read
 
 
 @jax.tree_util.register_dataclass
@@ -27,6 +27,7 @@ class Dynamics:
     below: Any  # The probability of the move's outcomes before this one.
     reward: Any
     terminated: Any
+    start_below: Any  # [S]
     search_depth: int = dataclasses.field(metadata={"static": True})
 
     @classmethod
@@ -52,6 +53,7 @@ class Dynamics:
             (before - before[first[move]]).astype(np.float32),
             merged(mdp.reward, 0),
             merged(mdp.terminated, ~mdp.offered.any(axis=1)[state]),
+            mass_below(mdp.start),
             search_depth=int(np.diff(first).max() - 1).bit_length(),
         )
 
@@ -60,12 +62,13 @@ class Dynamics:
         move = state * self.offered.shape[1] + action
         if not self.search_depth:
             return move
-        low, high = self.first[move], self.first[move + 1]
-        for _ in range(self.search_depth):
-            middle = (low + high) // 2
-            beyond = uniform >= self.below[middle]
-            low, high = jnp.where(beyond, middle, low), jnp.where(beyond, high, middle)
-        return low
+        low, high = read(self.first, move), read(self.first, move + 1)
+        return bisect(self.below, uniform, low, high, self.search_depth)
+
+    def start(self, uniform: jax.Array) -> jax.Array:
+        """Draws the first state of an episode."""
+        count = len(self.start_below)
+        return bisect(self.start_below, uniform, 0, count, (count - 1).bit_length())
 
     def expectation(self, values: jax.Array) -> jax.Array:
         """The mean [S, A] for each move of a value [E] for each outcome."""
@@ -74,8 +77,3 @@ class Dynamics:
                 self.probability * values, self.move, self.offered.size, indices_are_sorted=True
             )
         return values.reshape(self.offered.shape)
-
-
-def sample_states(key: jax.Array, distribution: Any, shape: tuple[int, ...] = ()) -> jax.Array:
-    """Draws states from a distribution [S]."""
-    return jax.random.choice(key, len(distribution), shape, p=distribution)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 from gymnax.environments import environment, spaces
 
-from jaxvps.envs.dynamics import Dynamics, sample_states
+from jaxvps.envs.dynamics import Dynamics
 from jaxvps.envs.mdp import FiniteMDP
 
 
@@ -36,14 +36,14 @@ class MDPEnv(environment.Environment):
         return environment.EnvParams(max_steps_in_episode=self.mdp.max_steps)
 
     def reset_env(self, key: jax.Array, params: Any) -> tuple[jax.Array, MDPState]:
-        state = sample_states(key, jnp.asarray(self.mdp.start))
+        state = self._dynamics.start(jax.random.uniform(key))
         return state, MDPState(time=jnp.zeros((), jnp.int32), state=state)
 
     def step_env(
         self, key: jax.Array, state: MDPState, action: Any, params: Any
     ) -> tuple[jax.Array, MDPState, jax.Array, jax.Array, dict[str, Any]]:
         dynamics = self._dynamics
-        outcome = dynamics.outcome(jax.random.uniform(key), state.state, action)
+        outcome = dynamics.outcome(jax.random.uniform(key), state.state, jnp.int32(action))
         moved = MDPState(time=state.time + 1, state=dynamics.next_state[outcome])
         return moved.state, moved, dynamics.reward[outcome], dynamics.terminated[outcome], {}
 

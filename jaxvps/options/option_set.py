@@ -46,6 +46,11 @@ class OptionSet:
         chosen = np.atleast_1d(np.arange(len(self))[options])
         return OptionSet(*(table[chosen] for table in vars(self).values()))
 
+    def within(self, start: np.ndarray, stay: np.ndarray | bool = True) -> "OptionSet":
+        """The same options, offered only in `start` [K, S] and ending outside `stay`."""
+        termination = np.where(stay, self.termination, np.float32(1))
+        return OptionSet(self.policy, termination, self.initiation & start, self.potential)
+
     def at(self, observation: Any) -> OptionStep:
         """Each option's action, termination and initiation in a state. Works under `jit`."""
         tables = (self.policy, self.termination, self.initiation)

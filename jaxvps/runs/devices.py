@@ -36,26 +36,29 @@ def to_host(tree: T) -> T:
     return jax.tree.map(fetch, tree)
 
 
-def map_batch(function: Callable[..., T], *lanes: Any) -> T:
+def map_batch(function: Callable[..., T], *lanes: Any, backend: str | None = None) -> T:
     """Maps over the leading axis on one device, in the way that is faster there.
 
     On a CPU, `vmap` turns a lane's in-place updates into scatters, which cost several times as
     much as running the lanes in turn. Running in turn also keeps a lane's rounding its own.
     """
-    if jax.default_backend() == "cpu":
+    if (backend or jax.default_backend()) == "cpu":
         return jax.lax.map(lambda lane: function(*lane), lanes)
     return jax.vmap(function)(*lanes)
 
 
-def spread(function: Callable[..., T], *, donate: bool = False) -> Callable[..., T]:
+def spread(
+    function: Callable[..., T], *, donate: bool = False, backend: str | None = None
+) -> Callable[..., T]:
     """Compiles `function(lane, *shared)` to take and return many lanes on the leading axis.
 
     The lanes are split over all devices, whether or not their count divides evenly.
     With `donate`, the result may reuse the memory of the lanes that were passed in.
+    `backend` picks a kind of device other than the default.
     """
 
     def on_one_device(lanes: Any, shared: tuple[Any, ...]) -> T:
-        return map_batch(lambda lane: function(lane, *shared), lanes)
+        return map_batch(lambda lane: function(lane, *shared), lanes, backend=backend)
 
     @functools.partial(jax.jit, static_argnums=0, donate_argnums=(1,) if donate else ())
     def on_mesh(mesh: Mesh, lanes: Any, shared: tuple[Any, ...]) -> T:
@@ -74,9 +77,9 @@ def spread(function: Callable[..., T], *, donate: bool = False) -> Callable[...,
 
     def run(lanes: Any, *shared: Any) -> T:
         count = _count(lanes)
-        usable = jax.devices() if jax.process_count() > 1 else jax.devices()[:count]
+        usable = jax.devices(backend)[: count if jax.process_count() == 1 else None]
         mesh = Mesh(usable, ("lane",))
-        if mesh.size > 1:
+        if mesh.size > 1 or backend:
             # With inputs laid out as outputs are, feeding a result back compiles nothing.
             lanes = jax.device_put(lanes, _layout(mesh, count))
             shared = jax.device_put(shared, NamedSharding(mesh, PartitionSpec()))
