@@ -1,7 +1,7 @@
 """Independent lanes of work (seeds, option sets) spread over cores, GPUs and machines."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -15,6 +15,16 @@ T = TypeVar("T")
 
 def is_first_process() -> bool:
     return jax.process_index() == 0
+
+
+def count(backend: str | None = None) -> int:
+    """The number of devices on all machines."""
+    return jax.device_count(backend)
+
+
+def stack(trees: Sequence[T]) -> T:
+    """Pytrees of one structure as lanes of a single one."""
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
 def any_process(flags: Any) -> np.ndarray:
@@ -48,7 +58,11 @@ def map_batch(function: Callable[..., T], *lanes: Any, backend: str | None = Non
 
 
 def spread(
-    function: Callable[..., T], *, donate: bool = False, backend: str | None = None
+    function: Callable[..., T],
+    *,
+    donate: bool = False,
+    backend: str | None = None,
+    compiler_options: dict[str, Any] | None = None,
 ) -> Callable[..., T]:
     """Compiles `function(lane, *shared)` to take and return many lanes on the leading axis.
 
@@ -60,37 +74,42 @@ def spread(
     def on_one_device(lanes: Any, shared: tuple[Any, ...]) -> T:
         return map_batch(lambda lane: function(lane, *shared), lanes, backend=backend)
 
-    @functools.partial(jax.jit, static_argnums=0, donate_argnums=(1,) if donate else ())
+    @functools.partial(
+        jax.jit,
+        static_argnums=0,
+        donate_argnums=(1,) if donate else (),
+        compiler_options=compiler_options,
+    )
     def on_mesh(mesh: Mesh, lanes: Any, shared: tuple[Any, ...]) -> T:
         if mesh.size == 1:
             return on_one_device(lanes, shared)
-        count = _count(lanes)
-        if count % mesh.size:
-            repeated = np.arange(count + -count % mesh.size) % count
+        size = _size(lanes)
+        if size % mesh.size:
+            repeated = np.arange(size + -size % mesh.size) % size
             lanes = jax.tree.map(lambda leaf: jnp.asarray(leaf)[repeated], lanes)
         split, whole = PartitionSpec("lane"), PartitionSpec()
         results = jax.shard_map(
             on_one_device, mesh=mesh, in_specs=(split, whole), out_specs=split, check_vma=False
         )(lanes, shared)
-        results = jax.tree.map(lambda leaf: leaf[:count], results)
-        return jax.lax.with_sharding_constraint(results, _layout(mesh, count))
+        results = jax.tree.map(lambda leaf: leaf[:size], results)
+        return jax.lax.with_sharding_constraint(results, _layout(mesh, size))
 
     def run(lanes: Any, *shared: Any) -> T:
-        count = _count(lanes)
-        usable = jax.devices(backend)[: count if jax.process_count() == 1 else None]
+        size = _size(lanes)
+        usable = jax.devices(backend)[: size if jax.process_count() == 1 else None]
         mesh = Mesh(usable, ("lane",))
         if mesh.size > 1 or backend:
             # With inputs laid out as outputs are, feeding a result back compiles nothing.
-            lanes = jax.device_put(lanes, _layout(mesh, count))
+            lanes = jax.device_put(lanes, _layout(mesh, size))
             shared = jax.device_put(shared, NamedSharding(mesh, PartitionSpec()))
         return on_mesh(mesh, lanes, shared)
 
     return run
 
 
-def _count(lanes: Any) -> int:
+def _size(lanes: Any) -> int:
     return len(jax.tree.leaves(lanes)[0])
 
 
-def _layout(mesh: Mesh, count: int) -> NamedSharding:
-    return NamedSharding(mesh, PartitionSpec() if count % mesh.size else PartitionSpec("lane"))
+def _layout(mesh: Mesh, size: int) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec() if size % mesh.size else PartitionSpec("lane"))
