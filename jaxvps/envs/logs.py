@@ -94,12 +94,9 @@ def log_mdp(log: Log) -> FiniteMDP:
 def _read(path: Path, minari_data: Path | None, _version: tuple[int, ...]) -> Log:
     from jaxvps.envs import log_columns, log_csv
 
-    if minari_data:
-        columns = _minari_columns(minari_data)
-    elif path.suffix.lower() in _TABLE_SUFFIXES:
-        columns = log_csv.read_columns(path)
-    else:
-        columns = log_columns.read_npz(path)
+    if path.suffix.lower() in _TABLE_SUFFIXES:
+        return Log(name=path.name, **log_csv.read_csv(path))
+    columns = _minari_columns(minari_data) if minari_data else log_columns.read_npz(path)
     return Log(name=path.name, **log_columns.encode(columns))
 
 
