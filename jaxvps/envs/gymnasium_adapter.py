@@ -22,14 +22,14 @@ class GymnasiumVectorEnv(HostVectorEnv):
             num_envs, convert_space(observations, "observation"), convert_space(actions, "action")
         )
         self._seed = seed
-        self._first_observation = getattr(observations, "start", 0)
-        self._first_action = getattr(actions, "start", 0)
+        self.first_observation = getattr(observations, "start", 0)
+        self.first_action = getattr(actions, "start", 0)
 
     def _reset(self, entropy: list[int]) -> tuple[Any, Any]:
         seeds: Any = stream_seeds(self.num_envs, self._seed, *entropy)
         observation, info = self.envs.reset(seed=seeds)
-        return observation - self._first_observation, info
+        return observation - self.first_observation, info
 
     def _step(self, action: np.ndarray) -> Any:
-        observation, *rest = self.envs.step(action + self._first_action)
-        return observation - self._first_observation, *rest
+        observation, *rest = self.envs.step(action + self.first_action)
+        return observation - self.first_observation, *rest

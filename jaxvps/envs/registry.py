@@ -10,7 +10,7 @@ from jaxvps.errors import InputError
 
 # Each is `factory(argument, num_envs, seed, **options)`, where `argument` follows the name's colon.
 BUILT_IN = {
-    "visual-corridor": "jaxvps.envs.pixels:make_corridor",
+    "visual-corridor": "jaxvps.envs.pixels:make",
     "pixels": "jaxvps.envs.pixels:make",
     "point-rooms": "jaxvps.envs.point_rooms:make",
     "moving-bandit": "jaxvps.envs.moving_bandit:make",
@@ -23,7 +23,8 @@ def make_env(source: Any, num_envs: int, seed: int, **options: Any) -> VectorEnv
 
     `source` is a built-in name, a finite MDP or its name, a gymnax, Gymnasium, MiniGrid or Atari
     id, a gymnax environment, or a function that returns a Gymnasium environment. An id that both
-    libraries have means gymnax's, unless it is written `gymnasium:ID`. `options` go to a built-in.
+    libraries have means gymnax's, unless it is written `gymnasium:ID`. `options` go to a built-in
+    or an Atari game.
     """
     if isinstance(source, str):
         name, _, argument = source.partition(":")
@@ -46,7 +47,7 @@ def make_env(source: Any, num_envs: int, seed: int, **options: Any) -> VectorEnv
         from jaxvps.envs.mdp_env import MDPEnv
 
         return _from_gymnax(MDPEnv(finite.load_mdp(source)), num_envs)
-    return _from_id(str(source), num_envs, seed)
+    return _from_id(str(source), num_envs, seed, **options)
 
 
 def is_atari(source: Any) -> bool:
@@ -58,9 +59,9 @@ def is_atari(source: Any) -> bool:
     return source.startswith("ALE/") or source not in gymnasium.registry
 
 
-def _from_id(name: str, num_envs: int, seed: int) -> VectorEnv:
+def _from_id(name: str, num_envs: int, seed: int, **options: Any) -> VectorEnv:
     if is_atari(name):
-        return pkgutil.resolve_name("jaxvps.envs.atari:make")(name, num_envs, seed)
+        return pkgutil.resolve_name("jaxvps.envs.atari:make")(name, num_envs, seed, **options)
     import gymnasium
     import gymnax
 
