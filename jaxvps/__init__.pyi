@@ -1,1 +1,30 @@
+from .bottlenecks.centrality import current_flow_betweenness as current_flow_betweenness
+from .bottlenecks.centrality import shortest_path_betweenness as shortest_path_betweenness
+from .bottlenecks.expected import vps as vps
+from .bottlenecks.expected import vps_online as vps_online
+from .bottlenecks.rewards import gaussian_rewards as gaussian_rewards
+from .bottlenecks.subgoals import subgoals as subgoals
+from .commands.bottlenecks import Bottlenecks as Bottlenecks
+from .commands.bottlenecks import find_bottlenecks as find_bottlenecks
+from .commands.bottlenecks import load_bottlenecks as load_bottlenecks
+from .commands.compare import Comparison as Comparison
+from .commands.compare import compare as compare
+from .commands.compare import load_comparison as load_comparison
+from .commands.discover import discover as discover
+from .commands.discover import draw_options as draw_options
+from .commands.discover import load_options as load_options
+from .commands.score import score as score
+from .commands.sweep import sweep as sweep
+from .commands.train import train as train
+from .envs.finite import load_mdp as load_mdp
+from .envs.maps import grid_mdp as grid_mdp
+from .envs.mdp import FiniteMDP as FiniteMDP
+from .envs.mdp_env import MDPEnv as MDPEnv
 from .errors import InputError as InputError
+from .errors import RunStopped as RunStopped
+from .options.execution import run_option as run_option
+from .options.option_set import OptionSet as OptionSet
+from .options.request import Request as Request
+from .runs.startup import configure as configure
+
+__version__: str

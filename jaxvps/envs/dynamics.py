@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxvps.envs.mdp import FiniteMDP
-from jaxvps.runs.scalar import bisect, mass_below, read
+from jaxvps.runs.scalar import Stream, bisect, mass_below, read
 
 
 @jax.tree_util.register_dataclass
@@ -69,6 +69,12 @@ class Dynamics:
         """Draws the first state of an episode."""
         count = len(self.start_below)
         return bisect(self.start_below, uniform, 0, count, (count - 1).bit_length())
+
+    def start_if(
+        self, ended: jax.Array, draws: Stream, counter: Any, state: jax.Array
+    ) -> jax.Array:
+        """`state`, or a new episode's first if this one has ended."""
+        return jax.lax.cond(ended, lambda: self.start(draws.uniform(counter)), lambda: state)
 
     def expectation(self, values: jax.Array) -> jax.Array:
         """The mean [S, A] for each move of a value [E] for each outcome."""

@@ -50,7 +50,9 @@ def find_columns(header: Iterable[str]) -> dict[str, int]:
             found[name] = position
     if missing := [name for name in REQUIRED if name not in found]:
         raise InputError(f"the column {missing[0]!r} is missing. It has: {', '.join(header)}.")
-    if "terminated" not in found and _AMBIGUOUS in (typed.strip().lower().removesuffix("s") for typed in header):
+    if "terminated" not in found and _AMBIGUOUS in (
+        typed.strip().lower().removesuffix("s") for typed in header
+    ):
         raise InputError(
             "its column 'done' may include time-outs. Name it 'terminated' if nothing follows "
             "such a step, or 'truncated' if the episode was only cut short."
@@ -89,7 +91,9 @@ def encode(columns: dict[str, Any]) -> dict[str, Any]:
         action_ids, (actions,) = _numbered(action=actions)
         fields |= {"state_ids": state_ids, "action_ids": action_ids}
     elif states.shape != next_states.shape:
-        raise InputError(f"'state' has the shape {states.shape}, and 'next_state' {next_states.shape}.")
+        raise InputError(
+            f"'state' has the shape {states.shape}, and 'next_state' {next_states.shape}."
+        )
     elif states.ndim == 1:
         states, next_states = states[:, None], next_states[:, None]
     return fields | {"states": states, "actions": actions, "next_states": next_states}
@@ -157,13 +161,17 @@ def _rewards(column: Any) -> np.ndarray:
         column = np.array([_number(value) for value in values])[rows]
     column = column.astype(np.float32).reshape(len(column), -1)
     if column.shape[1] != 1 or not np.isfinite(column).all():
-        raise BadCell(int(np.isfinite(column[:, 0]).argmin()), "has a reward that is not one number")
+        raise BadCell(
+            int(np.isfinite(column[:, 0]).argmin()), "has a reward that is not one number"
+        )
     return column[:, 0]
 
 
 def _number(text: str) -> float:
     """A number with a decimal point or comma, or NaN. "1,000" could be either, and is refused."""
     try:
-        return np.nan if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) else float(text.replace(",", "."))
+        return (
+            np.nan if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) else float(text.replace(",", "."))
+        )
     except ValueError:
         return np.nan

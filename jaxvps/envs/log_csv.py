@@ -50,7 +50,8 @@ def _find_header(path: Path) -> _Header:
     if not any(reading.cells for reading in readings):
         raise InputError("it is empty.")
     return max(
-        readings, key=lambda reading: (len({*map(column_name, reading.cells)} - {None}), bool(reading.cells))
+        readings,
+        key=lambda reading: (len({*map(column_name, reading.cells)} - {None}), bool(reading.cells)),
     )
 
 

@@ -112,7 +112,9 @@ def _minari_columns(data: Path) -> dict[str, np.ndarray]:
     episodes = list(minari.MinariDataset(data).iterate_episodes())
     if not episodes:
         raise InputError("it holds no episodes.")
-    if not all(isinstance(part, np.ndarray) for part in (episodes[0].observations, episodes[0].actions)):
+    if not all(
+        isinstance(part, np.ndarray) for part in (episodes[0].observations, episodes[0].actions)
+    ):
         raise InputError("its observations and actions must be arrays, not dicts or tuples.")
     # An episode has one more observation than actions, so slicing never joins two episodes.
     return {

@@ -137,9 +137,22 @@ class FiniteMDP:
     @functools.cached_property
     def graph(self) -> sparse.csr_array:
         """[S, S]: 1 where some action can lead from one state to another."""
-        moves = self.state != self.next_state
-        edges = (self.state[moves], self.next_state[moves])
-        return sparse.csr_array((np.ones(moves.sum()), edges), (self.num_states,) * 2).sign()
+        return self._graph_of(self.state != self.next_state)
+
+    @functools.cached_property
+    def continuing_graph(self) -> sparse.csr_array:
+        """[S, S]: the edges of `graph` that do not end the episode."""
+        return self._graph_of((self.state != self.next_state) & ~self.terminated)
+
+    @property
+    def state_names(self) -> np.ndarray:
+        """[S]: a log's own ids, or else the states' numbers."""
+        return np.arange(self.num_states) if self.state_ids is None else self.state_ids
+
+    @property
+    def has_task(self) -> bool:
+        """Whether it has rewards and episodes that end, as Taxi does."""
+        return bool(self.terminated.any() and self.reward.any())
 
     @functools.cached_property
     def undirected_graph(self) -> sparse.csr_array:
@@ -166,6 +179,10 @@ class FiniteMDP:
         if (stuck := self.offered.any(axis=1) & (totals[:, 0] == 0)).any():
             raise InputError(f"the policy takes no action that state {stuck.argmax()} offers.")
         return weights / np.where(totals > 0, totals, 1)
+
+    def _graph_of(self, rows: np.ndarray) -> sparse.csr_array:
+        edges = (self.state[rows], self.next_state[rows])
+        return sparse.csr_array((np.ones(rows.sum()), edges), (self.num_states,) * 2).sign()
 
 
 def distribution(values: ArrayLike, shape: tuple[int, ...], name: str) -> np.ndarray:
@@ -195,7 +212,9 @@ def _checked_columns(*columns: ArrayLike) -> list[np.ndarray]:
     if not (probability >= 0).all():
         raise InputError("a probability is negative or NaN.")
     if not np.isfinite(reward).all():
-        raise InputError(f"a reward in state {indices[0][np.isfinite(reward).argmin()]} is NaN or infinite.")
+        raise InputError(
+            f"a reward in state {indices[0][np.isfinite(reward).argmin()]} is NaN or infinite."
+        )
     return [
         *(column.astype(np.int32) for column in indices),
         probability.astype(np.float64),

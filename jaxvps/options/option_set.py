@@ -1,6 +1,7 @@
 """A set of options on a finite MDP, and the rule that ends an option."""
 
 import dataclasses
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -8,7 +9,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxvps.files import load_arrays, save_arrays
+from jaxvps.envs.mdp import FiniteMDP
+from jaxvps.errors import InputError
+from jaxvps.files import PathLike, load_arrays, save_arrays
 
 FILE_NAME = "options.npz"
 
@@ -38,6 +41,18 @@ class OptionSet:
     initiation: np.ndarray  # Whether the option may start in a state.
     potential: np.ndarray  # What the option climbs.
 
+    @classmethod
+    def of_actions(cls, mdp: FiniteMDP) -> "OptionSet":
+        """The primitive actions, as options that last one step."""
+        policy = np.indices(mdp.offered.T.shape, np.int32)[0]
+        ones = np.ones(policy.shape, np.float32)
+        return cls(policy, ones, mdp.offered.T, 0 * ones)
+
+    @classmethod
+    def joined(cls, sets: Iterable["OptionSet"]) -> "OptionSet":
+        """Several sets as one, in order."""
+        return cls(*map(np.concatenate, zip(*(vars(each).values() for each in sets), strict=True)))
+
     def __len__(self) -> int:
         return len(self.policy)
 
@@ -58,11 +73,28 @@ class OptionSet:
             return OptionStep(*(jnp.asarray(table)[:, observation] for table in tables))
         return OptionStep(*(table[:, observation] for table in tables))  # type: ignore[arg-type]
 
-    def save(self, folder: Path) -> None:
+    def check_fits(self, mdp: FiniteMDP) -> None:
+        """Raises unless these are options for an MDP of this size."""
+        shapes = {np.shape(table) for table in vars(self).values()}
+        if shapes != {(len(self), mdp.num_states)}:
+            raise InputError(f"options of the shape {shapes} do not fit {mdp!r}.")
+        if ((self.policy < 0) | (self.policy >= mdp.num_actions)).any():
+            raise InputError(f"the options take actions that {mdp!r} does not have.")
+
+    def summary(self) -> str:
+        count, size = self.policy.shape
+        offered = self.initiation.sum() / max(self.initiation.size, 1)
+        return (
+            f"{count} options on {size:,} states, each offered in {offered:.0%} of them on average."
+        )
+
+    def save(self, folder: PathLike) -> None:
+        """Writes options.npz, for `jaxvps.load_options(folder)` to read."""
+        Path(folder).mkdir(parents=True, exist_ok=True)
         save_arrays(Path(folder) / FILE_NAME, vars(self))
 
     @classmethod
-    def load(cls, folder: Path) -> "OptionSet":
+    def load(cls, folder: PathLike) -> "OptionSet":
         return cls(**load_arrays(Path(folder) / FILE_NAME))
 
 

@@ -135,7 +135,7 @@ def _identity(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _write_config(folder: Path, config: dict[str, Any], finished: bool) -> None:
-    versions = {"jaxvps": jaxvps.__version__, "python": platform.python_version()}  # type: ignore[attr-defined]
+    versions = {"jaxvps": jaxvps.__version__, "python": platform.python_version()}
     versions |= {name: importlib.metadata.version(name) for name in _LIBRARIES}
     whole = config | {"versions": versions, "finished": finished}
     write_text(folder / "config.json", json.dumps(whole, indent=2, ensure_ascii=False) + "\n")

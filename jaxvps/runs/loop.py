@@ -84,7 +84,13 @@ def run_chunks(
 
 
 def collect_chunks(
-    run: Run, name: str, compute: Callable[[np.ndarray], State], *, total: int, chunk: int, unit: str
+    run: Run,
+    name: str,
+    compute: Callable[[np.ndarray], State],
+    *,
+    total: int,
+    chunk: int,
+    unit: str,
 ) -> State:
     """Gathers `compute(indices)`, a pytree that leads with one entry an index, up to `total`.
 

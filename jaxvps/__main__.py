@@ -1,0 +1,3 @@
+from jaxvps.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,146 @@
+"""Q-learning over actions and options (Sutton, Precup and Singh, 1999), in one compiled loop."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxvps.envs.dynamics import Dynamics
+from jaxvps.options.choices import IDLE, Choices
+from jaxvps.runs.scalar import Stream, fused, read, write
+
+GOAL_REWARD, STEP_REWARD = 1.0, -0.01  # VPS, Table 4.
+_DRAWS_PER_STEP = 4
+
+
+class Task(NamedTuple):
+    """Reach `goal` from `start`. Both are -1 for the MDP's own starts and rewards."""
+
+    start: Any
+    goal: Any
+
+
+class Schedule(NamedTuple):
+    """Each episode's exploration and step size. A test episode has 0 for both."""
+
+    epsilon: Any  # [episodes]
+    rate: Any  # [episodes]
+    gamma: Any
+    max_steps: Any
+
+
+class Episodes(NamedTuple):
+    """For each episode."""
+
+    total_reward: jax.Array
+    final_reward: jax.Array  # The reward on termination, or minus infinity after a time-out.
+    steps: jax.Array
+
+
+class _Update(NamedTuple):
+    state: jax.Array
+    choice: jax.Array
+    value: jax.Array
+
+
+class _Episode(NamedTuple):
+    q_values: jax.Array
+    state: jax.Array
+    time: jax.Array
+    total_reward: jax.Array
+    final_reward: jax.Array
+    pending: _Update  # Stored by the next decision: XLA copies a table read beside a write.
+
+
+class _Running(NamedTuple):
+    state: jax.Array
+    time: jax.Array
+    discounted_reward: jax.Array
+    discount: jax.Array
+    total_reward: jax.Array
+    final_reward: jax.Array
+    stops: jax.Array
+
+
+def greedy(q_values: jax.Array, draws: Stream) -> jax.Array:
+    """The best of [C] values. Ties break at random, or an untrained agent would stand still."""
+    index = jnp.arange(len(q_values), dtype=jnp.int32)
+    width = (len(q_values) - 1).bit_length()
+    lots = (draws.bits(index) >> (width + 1) << width).astype(jnp.int32) | index
+    return jnp.max(jnp.where(q_values == jnp.max(q_values), lots, IDLE)) & (2**width - 1)
+
+
+@fused
+def smdp_q_learning(
+    stream: Stream, task: Task, choices: Choices, dynamics: Dynamics, schedule: Schedule
+) -> tuple[jax.Array, Episodes]:
+    """The action values [S, A + K] after a run, and the run's episodes.
+
+    A choice that is not offered has the value minus infinity, so it enters no target.
+    """
+
+    def over(progress: _Episode | _Running) -> jax.Array:
+        return (progress.final_reward > -jnp.inf) | (progress.time >= schedule.max_steps)
+
+    def execute(draws: Stream, episode: _Episode, choice: jax.Array) -> _Running:
+        def step(running: _Running) -> _Running:
+            counter = _DRAWS_PER_STEP * running.time + 2
+            outcome, moved, stops = choices.step(dynamics, draws, counter, running.state, choice)
+            arrived = moved == task.goal
+            reward = jnp.where(arrived, GOAL_REWARD, STEP_REWARD)
+            reward = jnp.where(task.goal < 0, read(dynamics.reward, outcome), reward)
+            ended = arrived | read(dynamics.terminated, outcome)
+            return _Running(
+                moved,
+                running.time + 1,
+                running.discounted_reward + running.discount * reward,
+                running.discount * schedule.gamma * ~ended,
+                running.total_reward + reward,
+                jnp.where(ended, reward, -jnp.inf),
+                stops,
+            )
+
+        zero = jnp.float32(0)
+        start = _Running(
+            episode.state,
+            episode.time,
+            zero,
+            zero + 1,
+            episode.total_reward,
+            zero - jnp.inf,
+            zero > 0,
+        )
+        return jax.lax.while_loop(lambda running: ~running.stops & ~over(running), step, start)
+
+    def play(q_values: jax.Array, number: jax.Array) -> tuple[jax.Array, Episodes]:
+        draws = stream.branch(number)
+        epsilon, rate = read(schedule.epsilon, number), read(schedule.rate, number)
+
+        def decide(episode: _Episode) -> _Episode:
+            q_values = write(episode.q_values, episode.pending.value, *episode.pending[:2])
+            counter = _DRAWS_PER_STEP * episode.time
+            choice = jax.lax.cond(
+                draws.uniform(counter) < epsilon,
+                lambda _: choices.uniform(draws, counter + 1, episode.state),
+                lambda row: greedy(row, Stream(draws.bits(counter + 1), draws.high)),
+                read(q_values, episode.state),
+            )
+            end = execute(draws, episode, choice)
+            # After a time-out the discount is not 0, so the last state's value still counts.
+            target = end.discounted_reward + end.discount * jnp.max(read(q_values, end.state))
+            old = read(q_values, episode.state, choice)
+            update = _Update(episode.state, choice, old + rate * (target - old))
+            return _Episode(
+                q_values, end.state, end.time, end.total_reward, end.final_reward, update
+            )
+
+        state = jnp.where(task.start < 0, dynamics.start(draws.uniform(2**31 - 1)), task.start)
+        zero, nothing = jnp.int32(0), jnp.float32(0)
+        unchanged = _Update(state, zero, read(q_values, state, zero))
+        start = _Episode(q_values, state, zero, nothing, nothing - jnp.inf, unchanged)
+        end = jax.lax.while_loop(lambda episode: ~over(episode), decide, start)
+        q_values = write(end.q_values, end.pending.value, *end.pending[:2])
+        return q_values, Episodes(end.total_reward, end.final_reward, end.time)
+
+    numbers = jnp.arange(len(schedule.rate), dtype=jnp.int32)
+    return jax.lax.scan(play, jnp.where(choices.offered, 0.0, -jnp.inf), numbers)

@@ -1,0 +1,111 @@
+"""Exact values and VPS.
+
+This is SciPy in float64. A sparse factorisation beats a compiled solve at every size (see
+benchmarks/exact.py), and float32 loses the small differences between large values.
+"""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.sparse import csgraph, linalg
+
+from jaxvps.envs.mdp import FiniteMDP
+from jaxvps.errors import InputError
+
+# A factorisation holds a dense block as wide as the graph, which is slow beyond this.
+_WIDEST_FACTORISED = 2000
+
+
+class Chain:
+    """The Markov chain of a behaviour policy, ready to evaluate any number of rewards."""
+
+    def __init__(self, mdp: FiniteMDP, gamma: float, policy: ArrayLike | None = None) -> None:
+        self._is_map, self._acts = mdp.grid is not None, mdp.offered.any(axis=1)
+        mdp = turning_back(mdp)
+        size, outcomes = mdp.num_states, np.arange(len(mdp.state), dtype=np.int32)
+        weight = mdp.behaviour(policy)[mdp.state, mdp.action] * mdp.probability
+        # Each outcome reads the value that it leaves and, unless the episode ends, the next one.
+        shape = (len(outcomes), size)
+        leaves = sparse.csr_array((np.ones(shape[0]), (outcomes, mdp.state)), shape)
+        enters = sparse.csr_array((1.0 - mdp.terminated, (outcomes, mdp.next_state)), shape)
+        self._change = enters - leaves
+        self._mean = sparse.csr_array((weight, (mdp.state, outcomes)), shape[::-1])
+        self.transitions = self._mean @ enters
+        self.bellman = (sparse.eye_array(size) - gamma * self.transitions).tocsc()  # Eq. 2
+
+    def values(self, rewards: np.ndarray) -> np.ndarray:
+        """The values [M, S] of rewards [M, S] (VPS, Eq. 3)."""
+        return self._solve(np.asarray(rewards, np.float64).T).T
+
+    def value_power(self, values: np.ndarray) -> np.ndarray:
+        """The expected squared change of values [M, S] on leaving each state (VPS, Eq. 12)."""
+        change = self._change @ values.T
+        return (self._mean @ np.square(change, out=change)).T * self._acts
+
+    def vps(self, rewards: np.ndarray) -> np.ndarray:
+        """The VPS [M, S] of rewards [M, S]."""
+        parts = np.split(rewards, range(self.batch_size, len(rewards), self.batch_size))
+        return np.concatenate([self.value_power(self.values(part)) for part in parts])
+
+    @property
+    def batch_size(self) -> int:
+        """How many rewards to take at once, so that their changes stay near the cache."""
+        return int(np.clip(2**20 // self._change.shape[0], 16, 256))
+
+    @functools.cached_property
+    def _solve(self) -> Callable[[np.ndarray], np.ndarray]:
+        if self._is_map or _width(self.bellman) <= _WIDEST_FACTORISED:
+            return factorise(self.bellman).solve
+        # A graph that wide mixes quickly, which is where iteration does well.
+        operator = self.bellman.tocsr()
+        return lambda rewards: np.stack([_iterate(operator, row) for row in rewards.T], axis=1)
+
+
+def factorise(matrix: sparse.sparray) -> linalg.SuperLU:
+    """The LU factors of a diagonally dominant matrix, which needs no pivoting."""
+    return linalg.splu(
+        sparse.csc_array(matrix),
+        permc_spec="MMD_AT_PLUS_A",
+        diag_pivot_thresh=0,
+        options={"SymmetricMode": True},
+    )
+
+
+def turning_back(mdp: FiniteMDP) -> FiniteMDP:
+    """Lets the walk return from dead ends, the states where a log stops without terminating.
+
+    Giving such a state the value 0 would show the end of every recording as a bottleneck.
+    """
+    entering = ~mdp.offered.any(axis=1)[mdp.next_state] & ~mdp.terminated
+    if not entering.any():
+        return mdp
+    ends, origins = mdp.next_state[entering], mdp.state[entering]
+    share = 1 / np.bincount(ends)[ends]
+    ends, actions, origins, share = np.broadcast_arrays(
+        ends, np.arange(mdp.num_actions)[:, None], origins, share
+    )
+    return FiniteMDP.from_outcomes(
+        np.append(mdp.state, ends),
+        np.append(mdp.action, actions),
+        np.append(mdp.next_state, origins),
+        np.append(mdp.probability, share),
+        terminated=np.append(mdp.terminated, np.zeros(ends.size, bool)),
+        start=mdp.start,
+        num_states=mdp.num_states,
+    )
+
+
+def _width(matrix: sparse.csc_array) -> int:
+    rank = np.argsort(csgraph.reverse_cuthill_mckee(matrix))
+    rows, columns = matrix.nonzero()
+    return int(np.abs(rank[rows] - rank[columns]).max())
+
+
+def _iterate(operator: sparse.csr_array, reward: np.ndarray) -> np.ndarray:
+    value, failed = linalg.lgmres(operator, reward, rtol=1e-10, maxiter=10_000)
+    if failed:
+        raise InputError("the values do not converge at this discount. Choose a lower gamma.")
+    return value

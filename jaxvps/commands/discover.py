@@ -1,0 +1,111 @@
+"""`jaxvps discover`: a set of options for an environment."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxvps.envs.finite import find_mdp, load_mdp
+from jaxvps.envs.mdp import FiniteMDP
+from jaxvps.files import PathLike, write_table
+from jaxvps.options.discovery import discover_sets, find_method
+from jaxvps.options.option_set import FILE_NAME, OptionSet
+from jaxvps.options.request import Method, Request
+from jaxvps.runs.folder import Callback, open_run, read_config
+from jaxvps.settings.base import refuse_unknown
+from jaxvps.settings.tabular import OptionSettings, resolve
+
+
+def discover(
+    env: Any,
+    method: str | Method = "vps",
+    num_options: int | None = None,
+    seed: int = 0,
+    *,
+    preset: str = "default",
+    out: PathLike | None = None,
+    callback: Callback | None = None,
+    **overrides: Any,
+) -> Any:
+    """Discovers options in `env`, and fills the run folder `out` if one is given.
+
+    A finite MDP gives an `OptionSet`, and takes the fields of `OptionSettings` as keywords. There,
+    `method` may be a function of your own. Any other environment gives option networks, and
+    takes the fields of `DeepSettings` and `DeepOptionSettings`.
+    """
+    if num_options is not None:
+        overrides["num_options"] = num_options
+    if (mdp := find_mdp(env)) is None:
+        from jaxvps.commands.deep import deep_discover
+
+        shared = {"seed": seed, "preset": preset, "out": out, "callback": callback}
+        return deep_discover(env, method=method, **shared, **overrides)
+    function = find_method(method)
+    settings = resolve(OptionSettings, preset, mdp.has_task, overrides)
+    refuse_unknown(overrides, settings)
+    recorded = method_identity(method, mdp, Request(seed, settings)) if out else ""
+    with open_run(
+        out,
+        command="discover",
+        env=mdp.name,
+        fingerprint=mdp.fingerprint,
+        seed=seed,
+        settings={"method": recorded, **settings.as_dict()},
+    ) as run:
+        if run.folder and run.finished:
+            return load_options(run.folder)
+        (options,) = discover_sets(mdp, function, [Request(seed, settings, run)])
+        if run.output:
+            _write(run.output, mdp, options)
+    return options
+
+
+def load_options(folder: PathLike) -> Any:
+    """The options that `discover` or `OptionSet.save` left in a folder."""
+    tabular = (Path(folder) / FILE_NAME).exists()
+    if not tabular or (Path(folder) / "config.json").exists():
+        read_config(folder, *(() if tabular else ("discover",)))
+    if tabular:
+        return OptionSet.load(folder)
+    from jaxvps.commands.deep import load_deep_options
+
+    return load_deep_options(folder)
+
+
+def draw_options(env: Any, options: OptionSet, path: PathLike) -> None:
+    """Draws tabular options to PATH.png and PATH.pdf: on a map, the first 40 as arrows."""
+    from jaxvps.report.states import plot_map_options, plot_option_table
+
+    mdp, ends = load_mdp(env), options.termination >= 1
+    options.check_fits(mdp)
+    if mdp.grid is None:
+        plot_option_table(Path(path), options.policy, ends, mdp.num_actions)
+    else:
+        plot_map_options(Path(path), mdp.grid, options.policy, ends, options.potential)
+
+
+def method_identity(method: str | Method, mdp: FiniteMDP, request: Request) -> str:
+    """How a run folder knows a method: a user's function by what it returns, since it may change."""
+    if isinstance(method, str):
+        return method
+    result = method(mdp, request)
+    arrays = vars(result).values() if isinstance(result, OptionSet) else [result]
+    digest = hashlib.sha256(b"".join(np.asarray(array).tobytes() for array in arrays))
+    return f"function {digest.hexdigest()[:16]}"
+
+
+def _write(folder: Path, mdp: FiniteMDP, options: OptionSet) -> None:
+    options.save(folder)
+    if mdp.action_ids is not None:  # A log's own ids, which the arrays only index.
+        option, state = np.indices(options.policy.shape).reshape(2, -1)
+        table = {
+            "option": option,
+            "state": mdp.state_names[state],
+            "action": mdp.action_ids[options.policy.ravel()],
+            "termination": options.termination.ravel(),
+            "initiation": options.initiation.ravel(),
+        }
+        write_table(folder / "options.csv", table)
+    if len(options):
+        draw_options(mdp, options, folder / "options")

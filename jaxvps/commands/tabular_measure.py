@@ -1,0 +1,78 @@
+"""Everything that `compare` measures for one method on a finite MDP."""
+
+import numpy as np
+
+from jaxvps.agents.smdp import Task
+from jaxvps.agents.smdp_evaluation import completion_rates, draw_tasks, learning_curves
+from jaxvps.commands.measurements import Curve, Measurements
+from jaxvps.envs.dynamics import Dynamics
+from jaxvps.envs.mdp import FiniteMDP
+from jaxvps.options.choices import Choices
+from jaxvps.options.discovery import discover_sets
+from jaxvps.options.exploration import explore
+from jaxvps.options.request import Method, Request
+from jaxvps.runs import devices
+from jaxvps.runs.folder import Run
+from jaxvps.runs.loop import collect_chunks
+from jaxvps.settings.tabular import CompareSettings, OptionSettings
+
+_CURVE_POINTS = 151
+_MOST_PAIR_CURVES = 6
+
+
+def measure(
+    run: Run,
+    name: str,
+    mdp: FiniteMDP,
+    method: Method,
+    seed: int,
+    discovery: OptionSettings,
+    settings: CompareSettings,
+) -> Measurements:
+    """Discovers `settings.sets` option sets and tests each. Set i's seed is every method's."""
+    set_seeds = np.random.SeedSequence(seed).generate_state(settings.sets) >> 1
+    dynamics, tasks = Dynamics.of(mdp), draw_tasks(mdp, seed, settings)
+    times = np.unique(np.linspace(0, settings.coverage_steps, _CURVE_POINTS).astype(int))
+    limit = settings.walk_steps or min(1000 * mdp.num_states, 4_000_000)
+
+    def test_sets(numbers: np.ndarray) -> dict[str, np.ndarray]:
+        seeds = set_seeds[numbers].tolist()
+        sets = discover_sets(mdp, method, [Request(seed, discovery) for seed in seeds])
+        choices = devices.stack([Choices.of(mdp, options) for options in sets])
+        figures = explore(mdp, choices, seeds, settings.walks, times, limit)._asdict()
+        figures["returns"] = learning_curves(seeds, tasks, choices, dynamics, settings)
+        if mdp.has_task:
+            figures["completion"] = completion_rates(seeds, choices, dynamics, settings)
+        return figures
+
+    figures = collect_chunks(
+        run, name, test_sets, total=settings.sets, chunk=devices.count("cpu"), unit="set"
+    )
+    return _measurements(figures, times, tasks, settings)
+
+
+def _measurements(
+    figures: dict[str, np.ndarray], times: np.ndarray, tasks: Task, settings: CompareSettings
+) -> Measurements:
+    returns = figures["returns"].mean(axis=1)
+    episodes = settings.test_interval * np.arange(1, returns.shape[1] + 1)
+    scalars = {
+        "coverage": figures["coverage"].mean(axis=1),
+        "steps_to_cover": figures["steps_to_cover"],
+        "hitting_time": figures["hitting_time"],
+        "walks_finished": figures["finished"],
+        "return": returns.mean(axis=1),
+        "final_return": returns[:, -max(len(episodes) // 10, 1) :].mean(axis=1),
+    }
+    if "completion" in figures:
+        scalars["completion"] = figures["completion"]
+    curves = {
+        "coverage": Curve(times, figures["coverage"], "Primitive steps", "Share of states visited"),
+        "return": Curve(episodes, returns, "Training episodes", "Return"),
+    }
+    if 1 < len(tasks.goal) <= _MOST_PAIR_CURVES:
+        for pair, (start, goal) in enumerate(zip(*tasks, strict=True)):
+            label = f"Return, state {start} to {goal}"
+            curve = Curve(episodes, figures["returns"][:, pair], "Training episodes", label)
+            curves[f"pair-{pair + 1}"] = curve
+    return Measurements(scalars, curves)
