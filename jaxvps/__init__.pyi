@@ -15,7 +15,11 @@ from .commands.discover import draw_options as draw_options
 from .commands.discover import load_options as load_options
 from .commands.score import score as score
 from .commands.sweep import sweep as sweep
+from .commands.train import load_policy as load_policy
+from .commands.train import load_training as load_training
+from .commands.train import record_episode as record_episode
 from .commands.train import train as train
+from .envs.as_gymnasium import GymnasiumEnv as GymnasiumEnv
 from .envs.finite import load_mdp as load_mdp
 from .envs.maps import grid_mdp as grid_mdp
 from .envs.mdp import FiniteMDP as FiniteMDP
@@ -23,6 +27,8 @@ from .envs.mdp_env import MDPEnv as MDPEnv
 from .errors import InputError as InputError
 from .errors import RunStopped as RunStopped
 from .options.execution import run_option as run_option
+from .options.gymnasium_wrapper import GymnasiumOptions as GymnasiumOptions
+from .options.gymnax_wrapper import GymnaxOptions as GymnaxOptions
 from .options.option_set import OptionSet as OptionSet
 from .options.request import Request as Request
 from .runs.startup import configure as configure

@@ -86,7 +86,7 @@ def draw_options(env: Any, options: OptionSet, path: PathLike) -> None:
 
 
 def method_identity(method: str | Method, mdp: FiniteMDP, request: Request) -> str:
-    """How a run folder knows a method: a user's function by what it returns, since it may change."""
+    """How a run folder knows a method: a user's function, which may change, by its result."""
     if isinstance(method, str):
         return method
     result = method(mdp, request)

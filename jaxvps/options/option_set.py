@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxvps.envs.mdp import FiniteMDP
+from jaxvps.envs.vector import Discrete, Space
 from jaxvps.errors import InputError
 from jaxvps.files import PathLike, load_arrays, save_arrays
 
@@ -96,6 +97,21 @@ class OptionSet:
     @classmethod
     def load(cls, folder: PathLike) -> "OptionSet":
         return cls(**load_arrays(Path(folder) / FILE_NAME))
+
+
+def count_actions(options: Options, observations: Space, actions: Space) -> int:
+    """The number of primitive actions of an environment. Raises if `options` are not for it."""
+    if not isinstance(actions, Discrete):
+        raise InputError("options choose among discrete actions, and these are continuous.")
+    if isinstance(options, OptionSet):
+        size = options.policy.shape[1]
+        if not isinstance(observations, Discrete) or observations.size != size:
+            raise InputError(f"these options are for an environment with {size} numbered states.")
+        if options.policy.max(initial=0) >= actions.size:
+            raise InputError(
+                f"these options use more than the environment's {actions.size} actions."
+            )
+    return actions.size
 
 
 def termination_rule(

@@ -12,12 +12,22 @@ from jaxvps.report.style import COLOURS
 def draw_curves(
     axes: Axes, x: np.ndarray, curves: Mapping[str, np.ndarray], xlabel: str, ylabel: str
 ) -> None:
-    """Draws the mean of each [runs, len(x)] array with its 95% band."""
+    """Draws the mean of each [runs, len(x)] array with its 95% band.
+
+    A curve of more than 200 points is averaged down to about 100, so that its noise hides nothing.
+    """
+    starts = np.arange(0, len(x), len(x) // 100 if len(x) > 200 else 1)
+
+    def thinned(points: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(points, starts, axis=-1) / np.diff(starts, append=len(x))
+
     lines = []
     for samples in curves.values():
-        mean, low, high = mean_interval(samples)
-        lines += axes.plot(x, mean, linewidth=1.3)
-        axes.fill_between(x, low, high, color=lines[-1].get_color(), alpha=0.18, linewidth=0)
+        mean, low, high = mean_interval(thinned(samples))
+        lines += axes.plot(thinned(x), mean, linewidth=1.3)
+        axes.fill_between(
+            thinned(x), low, high, color=lines[-1].get_color(), alpha=0.18, linewidth=0
+        )
     axes.set(xlabel=xlabel, ylabel=ylabel)
     axes.margins(x=0)
     axes.legend(lines, list(curves), fontsize=7)

@@ -59,11 +59,11 @@ def latex_tables(scores: Scores) -> str:
     """A `table` for each environment, in booktabs style."""
     lines = ["% Needs \\usepackage{booktabs}."]
     for env, methods in scores.items():
-        header, *body = rows = score_rows(methods)
+        rows = score_rows(methods)
         caption = f"{env}: means over option sets, with 95% confidence intervals."
         header_line, *body_lines = (" & ".join(map(_latex, row)) + r" \\{}" for row in rows)
         lines += [r"\begin{table}", r"\centering\footnotesize", rf"\caption{{{_latex(caption)}}}"]
-        lines += [rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", r"\toprule"]
+        lines += [rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}", r"\toprule"]
         lines += [header_line[:-2], r"\midrule", *body_lines[:-1], body_lines[-1][:-2]]
         lines += [r"\bottomrule", r"\end{tabular}", r"\end{table}"]
     return "\n".join(lines) + "\n"
