@@ -57,6 +57,7 @@ class PixelMap(environment.Environment):
         margins = [(gap // 2, gap - gap // 2) for gap in SIZE - np.array(enlarged.shape)]
         self._cell_at = np.pad(enlarged, margins, constant_values=-1)
         self._background = np.where(self._cell_at < 0, WALL, FLOOR).astype(np.uint8)
+        self._draw_all = jax.jit(jax.vmap(self.draw))
 
     @property
     def default_params(self) -> environment.EnvParams:
@@ -79,6 +80,11 @@ class PixelMap(environment.Environment):
             return frame
         noisy = frame + 255 * self.noise * _normal(key, frame.size).reshape(frame.shape)
         return jnp.clip(jnp.round(noisy), 0, 255).astype(jnp.uint8)
+
+    def survey(self, seed: int = 0) -> tuple[np.ndarray, jax.Array]:
+        """The free cells [H, W], and a frame with the agent in each of them."""
+        cells = np.arange(self.mdp.num_states)
+        return self.grid, self._draw_all(jax.random.split(jax.random.key(seed), len(cells)), cells)
 
     def place(self, state: CellState) -> jax.Array:
         """The agent's cell, for evaluation only."""

@@ -16,6 +16,7 @@ from jaxvps.envs.pixels import EPISODE_LENGTH, load_grid
 # In cells. Together they stay under one cell, so that no step jumps a wall.
 PUSH = 5 / 8
 SLIP = 5 / 16
+SQUARES = 8  # Along a cell, in a survey.
 
 
 @struct.dataclass
@@ -51,10 +52,17 @@ class PointRooms(environment.Environment):
         """Where an action leads, for a `slip` in [-1, 1] along each axis."""
         target = position + PUSH * jnp.asarray(MOVES)[action] + SLIP * slip
         free = jnp.asarray(np.pad(self.grid, 1))
-        (row, column), (new_row, new_column) = jnp.floor(jnp.stack([position, target])).astype(int) + 1
+        (row, column), (new_row, new_column) = (
+            jnp.floor(jnp.stack([position, target])).astype(int) + 1
+        )
         # Two cells that touch only at a corner are not connected.
         passable = free[new_row, new_column] & (free[row, new_column] | free[new_row, column])
         return jnp.where(passable, target, position)
+
+    def survey(self) -> tuple[np.ndarray, np.ndarray]:
+        """The free squares [H, W] of a finer grid, and the position at the centre of each."""
+        free = np.kron(self.grid, np.ones((SQUARES, SQUARES), bool))
+        return free, ((np.argwhere(free) + 0.5) / SQUARES).astype(np.float32)
 
     def place(self, state: PointState) -> jax.Array:
         """The cell that the point is in, for evaluation only."""

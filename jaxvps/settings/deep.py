@@ -22,36 +22,36 @@ _COUNT = Range(1, 2**31 - 1, "between 1 and 2147483647")
 class DeepSettings(Settings):
     """The random walk, the Fourier rewards, and the learner of values and VPS."""
 
-    gamma: float = setting(0.99, "Discount of the random rewards' values.", DISCOUNT)
-    num_rewards: int = setting(8, "Random rewards.", _COUNT)
+    gamma: float = setting(0.99, "discount of the random rewards' values", DISCOUNT)
+    num_rewards: int = setting(8, "random rewards", _COUNT)
     length_scale: float = setting(
-        1.0, "Of the Fourier rewards, in typical distances between observations.", POSITIVE
+        1.0, "scale of the Fourier rewards, in typical distances between observations", POSITIVE
     )
-    frames: int = setting(64_000, "Observations that the random walk collects.", _COUNT)
-    num_envs: int = setting(64, "Copies of the environment that walk side by side.", _COUNT)
+    frames: int = setting(64_000, "observations that the random walk collects", _COUNT)
+    num_envs: int = setting(64, "copies of the environment that walk side by side", _COUNT)
     pixel_noise: float = setting(
-        0.0, "Gaussian noise on a map drawn as pixels, as a share of full scale.", FRACTION
+        0.0, "Gaussian noise on a map drawn as pixels, as a share of full scale", FRACTION
     )
-    atari_episode_length: int = setting(27_000, "Steps after which a game is cut short.", _COUNT)
+    atari_episode_length: int = setting(27_000, "steps after which a game is cut short", _COUNT)
     encoder: str = setting(
         "mlp",
-        "mlp reads principal components; cnn reads an image's pixels with the Nature CNN.",
+        "mlp reads principal components; cnn reads an image's pixels with the Nature CNN",
         ("mlp", "cnn"),
     )
-    steps: int = setting(4_000, "Updates of the value and VPS networks.", _COUNT)
-    batch_size: int = setting(256, "Transitions in an update.", _COUNT)
-    learning_rate: float = setting(3e-3, "Adam's rate for the encoder and value head.", STEP_SIZE)
-    vps_learning_rate: float = setting(3e-3, "Adam's rate for the VPS head.", STEP_SIZE)
-    anneal: bool = setting(True, "Lower every learning rate linearly to zero.")
-    weight_decay: float = setting(0.1, "AdamW's weight decay.", NON_NEGATIVE)
-    target_period: int = setting(1, "Updates between copies to the target networks.", _COUNT)
+    steps: int = setting(4_000, "updates of the value and VPS networks", _COUNT)
+    batch_size: int = setting(256, "transitions in an update", _COUNT)
+    learning_rate: float = setting(3e-3, "Adam's rate for the encoder and value head", STEP_SIZE)
+    vps_learning_rate: float = setting(3e-3, "Adam's rate for the VPS head", STEP_SIZE)
+    anneal: bool = setting(True, "lower every learning rate linearly to zero")
+    weight_decay: float = setting(0.1, "AdamW's weight decay", NON_NEGATIVE)
+    target_period: int = setting(1, "updates between copies to the target networks", _COUNT)
     action_heads: bool = setting(
-        True, "Learn values and VPS for each action of a random walk, and average them."
+        True, "learn values and VPS for each action of a random walk, and average them"
     )
-    stop_gradient: bool = setting(False, "Keep the VPS loss's gradient from the encoder.")
+    stop_gradient: bool = setting(False, "keep the VPS loss's gradient from the encoder")
     loss: str = setting(
         "poisson",
-        "poisson: squared for values and Poisson for VPS. huber: smooth L1 for both.",
+        "poisson: squared for values and Poisson for VPS. huber: smooth L1 for both",
         ("poisson", "huber"),
     )
 
@@ -60,27 +60,27 @@ class DeepSettings(Settings):
 class DeepOptionSettings(Settings):
     """The option DQNs. They share the encoder's kind, batch size and schedule with deep VPS."""
 
-    num_options: int = setting(16, "Options: a pair for each random reward.", _COUNT)
-    option_gamma: float = setting(0.9, "Discount of the options' intrinsic rewards.", DISCOUNT)
+    num_options: int = setting(16, "options: a pair for each random reward", _COUNT)
+    option_gamma: float = setting(0.9, "discount of the options' intrinsic rewards", DISCOUNT)
     option_length: float = setting(
-        15.0, "N: an option ends with probability 1/N a step.", Range(1, math.inf, "at least 1")
+        15.0, "N: an option ends with probability 1/N a step", Range(1, math.inf, "at least 1")
     )
     option_tolerance: float = setting(
         0.05,
-        "An option ends where it can gain less than this, in its potential's standard deviations.",
+        "an option ends where it can gain less than this, in its potential's standard deviations",
         NON_NEGATIVE,
     )
-    option_steps: int = setting(4_000, "Updates of the option DQNs.", _COUNT)
-    option_learning_rate: float = setting(1e-3, "Adam's rate for the option DQNs.", STEP_SIZE)
+    option_steps: int = setting(4_000, "updates of the option DQNs", _COUNT)
+    option_learning_rate: float = setting(1e-3, "Adam's rate for the option DQNs", STEP_SIZE)
 
 
 @dataclasses.dataclass(frozen=True)
 class DeepCompareSettings(Settings):
     """The walks among actions and options whose coverage is compared."""
 
-    sets: int = setting(3, "Option sets of each method, from different seeds.", _COUNT)
-    walks: int = setting(32, "Walks for each option set.", _COUNT)
-    walk_length: int = setting(500, "Primitive steps in a walk.", _COUNT)
+    sets: int = setting(3, "option sets of each method, from different seeds", _COUNT)
+    walks: int = setting(32, "walks for each option set", _COUNT)
+    walk_length: int = setting(500, "primitive steps in a walk", _COUNT)
 
 
 # A game shows a new room once in hundreds of steps, so it needs more of everything.

@@ -1,0 +1,159 @@
+"""A frozen embedding of observations: fixed features, then their whitened principal components.
+
+The random rewards are built on it, so they cannot drift as a network learns. The default encoder
+reads it too, so each frame is embedded once and an update never touches pixels.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+MAX_COMPONENTS = 512
+SMALLEST_IMAGE = 36  # The Nature CNN's receptive field.
+
+_POOLED_SIDE = 42
+_NUM_WAVES = 256
+_WAVE_FREQUENCIES = (0.5, 8.0)  # Radians for a standard deviation of the observation.
+_FAINT = 0.04  # As a share of the range of brightness, the smallest change that counts fully.
+_MOST_NOISE = 0.25
+_REACH = 2
+_BLOCK = 1024
+
+
+class Embedding(NamedTuple):
+    """Arrays fitted to a sample of observations. Methods take a batch [N, ...] of them."""
+
+    centre: Any  # Like one observation.
+    spread: Any  # Of each coordinate of a vector, or an image's range of brightness.
+    noise: Any  # Changes in a pixel below this share of `spread` are ignored.
+    waves: Any  # [coordinates, waves]: the frequencies of a vector's Fourier features.
+    mean: Any  # [features]
+    projection: Any  # [features, components]
+    reach: Any  # A squared distance from `mean` beyond any that was seen.
+
+    def contrast(self, images: jax.Array) -> jax.Array:
+        """[N, H, W, C]: the difference from the usual picture, with faint sprites made strong."""
+        change = (images - self.centre) / self.spread
+        change -= jnp.clip(change, -self.noise, self.noise)
+        change += change * jnp.abs(change) / (change**2 + (_FAINT + self.noise) ** 2)
+        if change.ndim == 3:
+            return change[..., None]
+        return jnp.moveaxis(change, 1, -1) if change.shape[1] < SMALLEST_IMAGE else change
+
+    def features(self, observations: jax.Array) -> jax.Array:
+        if is_image(self.centre.shape):
+            return _pool(self.contrast(observations)).reshape(len(observations), -1)
+        scaled = ((observations - self.centre) / self.spread).reshape(len(observations), -1)
+        # An MLP on bare coordinates learns smooth functions, and would blur a door.
+        phases = scaled @ self.waves
+        return jnp.concatenate([scaled, jnp.sin(phases), jnp.cos(phases)], axis=1)
+
+    def embed(self, observations: jax.Array) -> jax.Array:
+        """[N, components], each of about unit variance."""
+        return (self.features(observations) - self.mean) @ self.projection
+
+    def strangeness(self, observations: jax.Array) -> jax.Array:
+        """[N]: above 1 for an observation that lies well outside the sample."""
+        return jnp.sum((self.features(observations) - self.mean) ** 2, axis=1) / self.reach
+
+    def encoder_inputs(self, encoder: str, observations: jax.Array) -> jax.Array:
+        return self.contrast(observations) if encoder == "cnn" else self.embed(observations)
+
+
+def is_image(shape: tuple[int, ...]) -> bool:
+    """Whether observations are [H, W], [H, W, C] or [C, H, W]. All others are read as vectors."""
+    large = tuple(size >= SMALLEST_IMAGE for size in shape)
+    return large in ((True, True), (True, True, False), (False, True, True))
+
+
+def fit_embedding(
+    random: np.random.Generator, sample: np.ndarray
+) -> tuple[Embedding, np.ndarray, np.ndarray]:
+    """An embedding for observations like `sample` [N, ...], which is in random order.
+
+    Also returns the embedded sample, and each component's variance before it was whitened.
+    """
+    scaling = (
+        _image_scaling(sample) if is_image(sample.shape[1:]) else _vector_scaling(random, sample)
+    )
+    embedding = Embedding(*(np.asarray(array, np.float32) for array in scaling), None, None, None)
+    features = in_blocks(_features, embedding, sample)
+    mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
+    features -= mean
+    variance, axes, noise = _principal_components(random, features)
+    # Whitening alone would make components that hold only noise as loud as the rest.
+    gain = np.sqrt(np.maximum(variance - noise, 0)) / np.maximum(variance, 1e-30)
+    # Few widths, so that a new seed seldom means a new compilation.
+    width = 128 * math.ceil(max(np.count_nonzero(gain), 1) / 128)
+    projection = (axes * gain)[:, :width].astype(np.float32)
+    reach = _REACH * np.einsum("ij,ij->i", features, features).max()
+    embedding = embedding._replace(mean=mean, projection=projection, reach=np.float32(reach))
+    return embedding, features @ projection, variance[:width]
+
+
+def in_blocks(function: Any, model: Any, observations: np.ndarray, block: int = _BLOCK) -> Any:
+    """Maps a compiled `function(model, batch)` over [N, ...] in blocks of one size, into NumPy."""
+    count, results = len(observations), None
+    model = jax.device_put(model)
+    for start in range(0, max(count, 1), block):
+        batch = observations[start : start + block]
+        size = len(batch)
+        if size < block:
+            batch = np.pad(batch, [(0, block - size)] + [(0, 0)] * (batch.ndim - 1))
+        outputs, structure = jax.tree.flatten(function(model, batch))
+        results = results or [np.empty((count, *part.shape[1:]), part.dtype) for part in outputs]
+        for result, part in zip(results, outputs, strict=True):
+            result[start : start + size] = np.asarray(part)[:size]
+    return structure.unflatten(results or [])
+
+
+_features = jax.jit(Embedding.features)
+
+
+def _image_scaling(sample: np.ndarray) -> tuple[Any, ...]:
+    few = sample[:255].astype(np.float32)
+    centre = np.median(few, axis=0)
+    spread = float(sample.max()) - float(sample.min()) or 1.0
+    # Noise differs between neighbouring pixels, and most of a picture does not. The median of
+    # that difference is 0.95 standard deviations.
+    deviation = np.median(np.abs(np.diff(few[:32] - centre, axis=2))) / 0.95 / spread
+    return centre, spread, min(3 * deviation, _MOST_NOISE), np.zeros((0, 0))
+
+
+def _vector_scaling(random: np.random.Generator, sample: np.ndarray) -> tuple[Any, ...]:
+    centre, spread = sample.mean(axis=0, dtype=float), sample.std(axis=0, dtype=float)
+    varies = spread > 1e-6 * np.abs(centre)
+    frequencies = np.geomspace(*_WAVE_FREQUENCIES, _NUM_WAVES) / np.sqrt(max(varies.sum(), 1))
+    waves = random.normal(size=(centre.size, _NUM_WAVES)) * frequencies
+    return centre, np.where(varies, spread, 1), 0, waves
+
+
+def _pool(images: jax.Array) -> jax.Array:
+    """Sums squares of pixels, to leave about 42 by 42."""
+    for axis in (1, 2):
+        factor = max(round(images.shape[axis] / _POOLED_SIDE), 1)
+        end = images.shape[axis] // factor * factor
+        parts = [jax.lax.slice_in_dim(images, start, end, factor, axis) for start in range(factor)]
+        images = sum(parts[1:], parts[0])
+    return images
+
+
+def _principal_components(
+    random: np.random.Generator, features: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The leading variances and axes of centred rows, and the most that noise would give."""
+    count, size = features.shape
+    basis = random.standard_normal((size, min(size, MAX_COMPONENTS)), np.float32)
+    for _ in range(2):  # Subspace iteration, which never forms a size x size matrix.
+        basis = np.linalg.qr(features.T @ (features @ basis))[0]
+    projected = features @ basis
+    variance, rotation = np.linalg.eigh((projected.T @ projected).astype(float) / count)
+    variance, axes = np.maximum(variance[::-1], 0), basis @ rotation[:, ::-1]
+    total = np.einsum("ij,ij->i", features, features).mean(dtype=float)
+    left_over = (total - variance.sum()) / max(size - len(variance), 1)
+    # The Marchenko-Pastur edge, with room for the noise that the kept components took with them.
+    edge = 1.3 * left_over * (1 + math.sqrt(size / count)) ** 2 if size > 2 * len(variance) else 0
+    return variance, axes, max(edge, 1e-5 * variance[0])

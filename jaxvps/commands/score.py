@@ -1,0 +1,175 @@
+"""`score`: the VPS of every frame of a recording."""
+
+import hashlib
+import itertools
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxvps.bottlenecks.deep import DeepVPS
+from jaxvps.bottlenecks.embedding import is_image
+from jaxvps.commands.deep import load_deep_vps
+from jaxvps.commands.deep_source import env_options
+from jaxvps.envs import logs, recordings
+from jaxvps.envs.recordings import Picture
+from jaxvps.errors import InputError
+from jaxvps.files import PathLike, read_table, write_table
+from jaxvps.runs.folder import open_run, read_config
+from jaxvps.runs.loop import progress_bar
+from jaxvps.settings.base import POSITIVE, checked
+from jaxvps.settings.deep import DeepSettings
+
+logger = logging.getLogger(__name__)
+
+NUM_PEAKS = 16
+_BLOCK = 1024
+
+
+class Scores(NamedTuple):
+    vps: np.ndarray  # [T]: each frame's mean over the rewards.
+    peaks: np.ndarray  # The frames of the highest peaks, highest first.
+
+    def summary(self) -> str:
+        highest = ", ".join(map(str, self.peaks[:5]))
+        return (
+            f"Scored {len(self.vps):,} frames. Median VPS {np.median(self.vps):.4g}, "
+            f"highest {self.vps.max():.4g}.\nThe highest peaks are at frames {highest}."
+        )
+
+
+def score(
+    run: PathLike,
+    recording: PathLike | np.ndarray,
+    *,
+    out: PathLike | None = None,
+    seed: int = 0,
+    frame_skip: int = 1,
+    peak_distance: int = 30,
+) -> Scores:
+    """Scores each frame of a recording with the networks of a `bottlenecks` or `discover` run.
+
+    `recording` is a video, or an array or .npy file of frames [T, H, W] or [T, H, W, 3], of the
+    run's own observations, or of actions [T]. Actions are replayed from the start that `seed`
+    gives, and row t is the frame after action t. In an Atari game, each lasts `frame_skip`
+    emulator frames. Peaks are at least `peak_distance` frames apart.
+    """
+    settings = {"frame_skip": frame_skip, "peak_distance": peak_distance}
+    for name, value in settings.items():
+        checked(name, value, int, POSITIVE)
+    model = load_deep_vps(run)
+    frames = _frames(model, read_config(run), recording, seed, frame_skip)
+    if (first := next(frames, None)) is None:  # Most faults show here, before a folder is made.
+        raise InputError("the recording holds no frames.")
+    with open_run(
+        out,
+        command="score",
+        env=os.fspath(recording) if isinstance(recording, str | os.PathLike) else "array",
+        seed=seed,
+        settings=settings,
+        fingerprint=_fingerprint(model, recording) if out is not None else "",
+    ) as scoring:
+        if scoring.finished and scoring.folder:
+            vps = read_table(scoring.folder / "scores.csv")["vps"].astype(np.float32)
+            return Scores(vps, read_table(scoring.folder / "peaks.csv")["frame"])
+        scores, pictures = score_frames(model, itertools.chain([first], frames), peak_distance)
+        if scoring.output:
+            _write(scoring.output, scores, pictures)
+        return scores
+
+
+def score_frames(
+    model: DeepVPS, frames: Iterator[np.ndarray], peak_distance: int
+) -> tuple[Scores, list[np.ndarray]]:
+    """Scores a stream in blocks, and keeps of its frames only those that may be peaks."""
+    parts: list[np.ndarray] = []
+    kept: dict[int, tuple[float, np.ndarray]] = {}
+    done, nearest = 0, np.inf
+    with progress_bar("score", None, "frame") as bar:
+        while block := list(itertools.islice(frames, _BLOCK)):
+            batch = np.asarray(block, np.float32)
+            parts.append(model.vps(batch).mean(axis=1))
+            nearest = min(nearest, model.strangeness(batch).min())
+            kept |= dict(enumerate(zip(parts[-1], block, strict=True), done))
+            numbers, heights = np.array(list(kept)), np.array([vps for vps, _ in kept.values()])
+            peaks = find_peaks(heights, 2 * NUM_PEAKS, peak_distance, numbers)
+            kept = {peak: kept[peak] for peak in peaks}
+            done += len(block)
+            bar.update(len(block))
+    if nearest > 1:
+        logger.warning(
+            "No frame looks like those that the run was trained on, so the scores mean little. "
+            "Is the recording from another environment, or cropped differently?"
+        )
+    peaks = peaks[:NUM_PEAKS]
+    return Scores(np.concatenate(parts), peaks), [kept[peak][1] for peak in peaks]
+
+
+def find_peaks(
+    heights: np.ndarray, count: int, distance: int, positions: np.ndarray | None = None
+) -> np.ndarray:
+    """Up to `count` positions, each the highest that is `distance` or more from those before it."""
+    positions = np.arange(len(heights)) if positions is None else positions
+    left, peaks = positions[np.argsort(-heights, kind="stable")], []
+    while len(left) and len(peaks) < count:
+        peaks.append(left[0])
+        left = left[np.abs(left - left[0]) >= distance]
+    return np.array(peaks, int)
+
+
+def _frames(
+    model: DeepVPS, config: dict[str, Any], recording: Any, seed: int, frame_skip: int
+) -> Iterator[np.ndarray]:
+    shape, name, picture = model.observation_shape, config["env"], None
+    if is_image(shape):
+        picture = Picture(shape, 255 if model.fourier.embedding.spread > 1 else 1)
+    if isinstance(recording, str | os.PathLike):
+        path = Path(recording)
+        if not path.is_file():
+            raise InputError(f"there is no recording at {recording}.")
+        if path.suffix.lower() != ".npy":
+            if picture is None:
+                raise InputError(
+                    f"{name} is observed as vectors, so a video is from another environment. "
+                    "Pass a .npy of its observations or actions."
+                )
+            return recordings.video_frames(path, picture)
+        recording = recordings.read_array(path)
+    array = np.asarray(recording)
+    if array.dtype.kind not in "biuf" or not array.ndim or not array.size:
+        raise InputError(
+            "the recording holds no frames or actions: it must be an array of numbers."
+        )
+    if array.ndim > 1:
+        return recordings.array_frames(array, shape, picture)
+    if logs.is_log(name):
+        raise InputError(f"the run learned from the log {name}, and has no simulator for actions.")
+    options = env_options(name, DeepSettings().override(config["settings"]))
+    return recordings.replayed_frames(array, name, seed, frame_skip, picture, **options)
+
+
+def _fingerprint(model: DeepVPS, recording: Any) -> str:
+    if isinstance(recording, str | os.PathLike):
+        with Path(recording).open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+    else:
+        digest = hashlib.sha256(np.ascontiguousarray(recording).data)
+    digest.update(model.params["vps"]["Dense_1"]["kernel"].tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _write(folder: Path, scores: Scores, pictures: list[np.ndarray]) -> None:
+    from jaxvps.report import frames
+    from jaxvps.report.style import figure
+
+    vps, peaks = scores
+    write_table(folder / "scores.csv", {"frame": np.arange(len(vps)), "vps": vps})
+    write_table(folder / "peaks.csv", {"frame": peaks, "vps": vps[peaks]})
+    with figure(folder / "scores", panel=(7, 2.4)) as (axes,):
+        frames.draw_scores(axes, vps, peaks)
+    if is_image(pictures[0].shape):
+        captions = [f"frame {peak}: {vps[peak]:.3g}" for peak in peaks]
+        frames.contact_sheet(folder / "peaks", pictures, captions)
