@@ -23,13 +23,13 @@ _BATCH = 32  # Potentials planned at once.
 
 def vps_select(mdp: FiniteMDP, request: Request) -> OptionSet:
     """The best of many VPS options."""
-    chain = Chain(mdp, request.settings.gamma)
+    chain = Chain(mdp, request.settings.candidate_gamma)
     return _select(mdp, request, lambda count: chain.vps(_rewards(mdp, request, count)))
 
 
 def value_select(mdp: FiniteMDP, request: Request) -> OptionSet:
     """A control: the same choice among options on the values themselves, without VPS."""
-    chain = Chain(mdp, request.settings.gamma)
+    chain = Chain(mdp, request.settings.candidate_gamma)
     return _select(mdp, request, lambda count: chain.values(_rewards(mdp, request, count)))
 
 

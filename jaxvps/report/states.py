@@ -32,6 +32,13 @@ def draw_field(axes: Axes, grid: np.ndarray, values: np.ndarray, title: str) -> 
     axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.04, 1))).outline.set_visible(False)
 
 
+def ring_states(axes: Axes, grid: np.ndarray, states: np.ndarray) -> None:
+    """Rings the first 40 of `states` on a heat map."""
+    rows, columns = np.argwhere(grid)[states[:_MOST_MARKS]].T
+    size = np.clip(200 / max(grid.shape), 6, 14) ** 2
+    axes.scatter(columns, rows, size, facecolors="none", edgecolors="#e8262a")
+
+
 def map_panel(grid: np.ndarray) -> tuple[float, float]:
     """The inches that a heat map of this grid needs."""
     width = 2.7 if grid.size < 10_000 else 4.5
@@ -45,9 +52,7 @@ def plot_fields(
     with figure(stem, 1, len(fields), map_panel(grid)) as panels:
         for axes, (title, values) in zip(panels, fields.items(), strict=True):
             draw_field(axes, grid, values, title)
-        rows, columns = np.argwhere(grid)[marked[:_MOST_MARKS]].T
-        size = np.clip(240 / max(grid.shape), 6, 16) ** 2
-        panels[0].scatter(columns, rows, size, facecolors="none", edgecolors="#e8262a")
+        ring_states(panels[0], grid, marked)
 
 
 def plot_ranking(

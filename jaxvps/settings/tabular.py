@@ -63,6 +63,7 @@ class OptionSettings(VPSSettings):
     option_rate: float = setting(0.05, "step size of sampled option learning", STEP_SIZE)
     option_updates: int = setting(0, "its updates; 0 is 2,000 for each move", _COUNT_OR_ZERO)
     candidates: int = setting(1024, "options that a -select method chooses from", _SEVERAL)
+    candidate_gamma: float = setting(0.999, "discount of the values behind them", DISCOUNT)
     reach: float = setting(0.1, "share of states in which a betweenness option starts", STEP_SIZE)
     resolution: float = setting(0.05, "resolution of the Louvain clusters", POSITIVE)
 

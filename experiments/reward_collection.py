@@ -1,0 +1,24 @@
+"""VPS, Figure 5: Q-learning over options on four start-goal pairs of Rooms, and on a hundred."""
+
+import jaxvps
+from experiments.start import start
+from jaxvps.report.curves import draw_curves
+from jaxvps.report.style import figure
+
+
+def main() -> None:
+    arguments = start()
+    paper = {"seed": arguments.seed, "preset": "paper"}
+    four = jaxvps.compare("rooms", **paper, out=arguments.out / "4-pairs")
+    many = jaxvps.compare("rooms", **paper, pairs=100, task_runs=1, out=arguments.out / "100-pairs")
+    print(f"4 pairs, {four.summary()}\n\n100 pairs, {many.summary()}")
+    methods = four.measurements["rooms"]
+    with figure(arguments.out / "reward_collection", 2, 2, (3.4, 2.3)) as panels:
+        for pair, axes in enumerate(panels, start=1):
+            curves = {name: each.curves[f"pair-{pair}"] for name, each in methods.items()}
+            x, _, *labels = curves["vps"]
+            draw_curves(axes, x, {name: curve.y for name, curve in curves.items()}, *labels)
+
+
+if __name__ == "__main__":
+    main()

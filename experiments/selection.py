@@ -1,0 +1,68 @@
+"""vps-select against every other method, on maps that no setting was tuned on."""
+
+import numpy as np
+
+import jaxvps
+from experiments.start import report, start
+from jaxvps.envs.generated import maze_grid, room_grid
+from jaxvps.report.style import figure
+
+ROOMS = {(2, 2, 5): 11, (2, 3, 6): 12, (3, 4, 5): 13, (3, 3, 8): 14, (4, 5, 7): 15}
+MAZES = {(7, 8): 21, (10, 11): 22, (13, 13): 23, (16, 17): 24, (22, 22): 25}
+# On each map, a baseline gets whichever of these settings explores it best.
+TUNING = {
+    "primitive": [{}],
+    "eigen": [{"option_gamma": gamma} for gamma in (0.5, 0.9, 0.99)],
+    "vps": [{"option_gamma": gamma} for gamma in (0.5, 0.9, 0.99)],
+    "betweenness": [{"reach": reach} for reach in (0.02, 0.1, 0.5)],
+    "covering": [{}],
+    "louvain": [{"resolution": resolution} for resolution in (0.05, 0.3, 1.0)],
+    "eigen-select": [{}],
+    "value-select": [{}],
+    "vps-select": [{}],
+}
+PROTOCOL = {"sets": 2, "walks": 30, "pairs": 64, "task_runs": 1}
+
+
+def main() -> None:
+    arguments = start(maps=True)
+    mdps = [jaxvps.grid_mdp(room_grid(*size, seed)[0], "rooms") for size, seed in ROOMS.items()]
+    mdps += [jaxvps.grid_mdp(maze_grid(*size, seed), "maze") for size, seed in MAZES.items()]
+    mdps += map(jaxvps.load_mdp, arguments.maps)
+    steps, returns = ({method: np.zeros(len(mdps)) for method in TUNING} for _ in range(2))
+    for row, mdp in enumerate(mdps):
+        for method, variants in TUNING.items():
+            tables = [
+                jaxvps.compare(mdp, [method], seed=arguments.seed + 1, **PROTOCOL, **each).table
+                for each in variants
+            ]
+            steps[method][row] = min(table["steps_to_cover"][0] for table in tables)
+            returns[method][row] = max(table["return"][0] for table in tables)
+
+    names = [f"{mdp.name}, {mdp.num_states}" for mdp in mdps]
+    gain = {
+        method: np.minimum(steps["primitive"], steps["eigen"]) / steps[method] for method in TUNING
+    }
+    for name, figures in (("steps", steps), ("returns", returns)):
+        rows = (
+            {"map": name} | {m: figures[m][row] for m in TUNING} for row, name in enumerate(names)
+        )
+        report(arguments.out / f"{name}.csv", rows)
+    overall = (
+        {"method": m, "speed-up": np.exp(np.log(gain[m]).mean()), "return": returns[m].mean()}
+        for m in TUNING
+    )
+    report(arguments.out / "overall.csv", overall)
+
+    with figure(arguments.out / "selection", panel=(5.6, 3.2)) as (axes,):
+        for (method, figures), marker in zip(steps.items(), "oos^vD<>*", strict=True):
+            sizes = np.array([mdp.num_states for mdp in mdps])
+            axes.loglog(
+                sizes, figures / sizes, marker, label=method, markersize=4 + 4 * (marker == "*")
+            )
+        axes.set(xlabel="Cells", ylabel="Steps for each cell, to visit 90%")
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+if __name__ == "__main__":
+    main()

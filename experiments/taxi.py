@@ -1,0 +1,62 @@
+"""VPS, Figure 6: Taxi's task done by one option, by a random walk, and by Q-learning."""
+
+import numpy as np
+
+import jaxvps
+from experiments.start import report, start
+from jaxvps.report.curves import draw_bars, draw_curves
+from jaxvps.report.style import figure
+
+METHODS = ["primitive", "random", "eigen", "vps"]
+SETS = 10
+
+
+def delivering_share(mdp: jaxvps.FiniteMDP, options: jaxvps.OptionSet) -> float:
+    """The share of options that, never cut short, both pick up and deliver from some start."""
+    option, state = np.nonzero(options.initiation & (mdp.start > 0))
+    delivered = np.zeros(len(options), bool)
+    for _ in range(mdp.max_steps):
+        row = state * mdp.num_actions + options.policy[option, state]  # Taxi is deterministic.
+        delivered[option[mdp.terminated[row]]] = True
+        state = mdp.next_state[row]
+        running = ~mdp.terminated[row] & (options.termination[option, state] < 1)
+        option, state = option[running], state[running]
+    return float(delivered.mean())
+
+
+def main() -> None:
+    arguments = start()
+    mdp, seeds = jaxvps.load_mdp("taxi"), arguments.seed + np.arange(SETS)
+    with figure(arguments.out / "taxi", 2, 3, (3.2, 2.3)) as panels:
+        for preset, (alone, walking, learning) in zip(
+            ("paper", "default"), panels.reshape(2, 3), strict=True
+        ):
+            out = arguments.out / preset
+            result = jaxvps.compare(mdp, METHODS, seed=arguments.seed, preset=preset, out=out)
+            print(f"{preset} preset, {result.summary()}\n")
+            shares = {"primitive": np.zeros(SETS)} | {
+                method: np.array(
+                    [
+                        delivering_share(mdp, jaxvps.discover(mdp, method, seed=s, preset=preset))
+                        for s in seeds
+                    ]
+                )
+                for method in METHODS[1:]
+            }
+            report(
+                out / "delivering.csv",
+                ({"method": m, "share": s.mean()} for m, s in shares.items()),
+            )
+            methods = result.measurements["taxi"]
+            draw_bars(alone, shares, "Options that deliver alone")
+            alone.set_ylabel(f"The {preset} preset")
+            completion = {name: each.scalars["completion"] for name, each in methods.items()}
+            draw_bars(walking, completion, "Random episodes that deliver")
+            x, _, *labels = methods["vps"].curves["return"]
+            draw_curves(
+                learning, x, {m: each.curves["return"].y for m, each in methods.items()}, *labels
+            )
+
+
+if __name__ == "__main__":
+    main()
