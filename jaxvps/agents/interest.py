@@ -1,0 +1,36 @@
+"""Where each option belongs: an interest function (Khetarpal et al., 2020), learned unsupervised.
+
+The return alone gives options no reason to differ. The interest is a linear softmax of the
+observation, trained to split episodes into as many stages as there are options. Rising value puts
+the stages in order. Steadiness from step to step then moves their borders onto changes that last,
+such as an object picked up.
+"""
+
+import jax
+import jax.numpy as jnp
+
+from jaxvps.agents.base import masked_mean
+from jaxvps.networks.layers import select
+
+
+def stage_loss(log_interest: jax.Array, value: jax.Array, valid: jax.Array) -> jax.Array:
+    """Cross-entropy of [B, options] to the quantile of the batch that each value falls in."""
+    rank = jnp.sum((value[:, None] > value) & valid, axis=1)
+    stage = rank * log_interest.shape[1] // jnp.maximum(valid.sum(), 1)
+    return -masked_mean(select(log_interest, stage), valid)
+
+
+def steadiness_loss(
+    log_now: jax.Array, log_next: jax.Array, valid: jax.Array, balance
+) -> jax.Array:
+    """Minus the information that one step's stage carries about the next's (Ji et al., 2019).
+
+    The stages' own entropy counts extra, so that none dies out.
+    """
+    joint = jnp.exp(log_now).T @ (jnp.exp(log_next) * valid[:, None]) / jnp.maximum(valid.sum(), 1)
+    joint = (joint + joint.T) / 2 + 1e-6
+    return _entropy(joint) - 2 * balance * _entropy(joint.sum(axis=0))
+
+
+def _entropy(probabilities: jax.Array) -> jax.Array:
+    return -jnp.sum(probabilities * jnp.log(probabilities))

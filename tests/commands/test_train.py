@@ -1,0 +1,194 @@
+"""Whole runs. Tests share environments and sizes where they can, and so share compiled code."""
+
+import gymnasium
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from gymnax.environments import environment, spaces
+from PIL import Image
+
+from jaxvps.agents.training import Trainer
+from jaxvps.commands.train import load_policy, record_episode, train
+from jaxvps.envs.minigrid import farama
+from jaxvps.errors import InputError, RunStopped
+from jaxvps.files import read_table
+from jaxvps.report import training
+from jaxvps.report.style import COLOURS
+
+EMPTY = "MiniGrid-Empty-Random-6x6-v0"
+SHORT = {"seeds": 2, "replay_size": 8000, "log_every": 1000}
+
+
+class Cue(environment.Environment):
+    """Shows a cue, and pays 1 for the action that matches it. A time limit ends it after 4."""
+
+    default_params = environment.EnvParams(4)
+
+    def __init__(self, continuous):
+        self.continuous = continuous
+
+    def observation_space(self, params):
+        return spaces.Discrete(2)
+
+    def action_space(self, params):
+        return spaces.Box(2, 4, (1,)) if self.continuous else spaces.Discrete(2)
+
+    def reset_env(self, key, params):
+        return jnp.int32(0), environment.EnvState(jnp.int32(0))
+
+    def step_env(self, key, state, action, params):
+        choice = action[0] > 3 if self.continuous else action
+        time = state.time + 1
+        return time % 2, environment.EnvState(time), choice == state.time % 2, False, {}
+
+
+class Corridor(gymnasium.Env):
+    """Pays 1 a step and stops after 4. Its spaces do not count from zero."""
+
+    observation_space = gymnasium.spaces.Discrete(5, start=10)
+    action_space = gymnasium.spaces.Discrete(2, start=-1)
+
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        return 10, {}
+
+    def step(self, action):
+        assert action in (-1, 0)
+        self.time += 1
+        return 10 + self.time, 1.0, False, self.time == 4, {}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    out = tmp_path_factory.mktemp("train") / "run"
+    train(EMPTY, steps=40_000, out=out, **SHORT)
+    return out
+
+
+@pytest.mark.parametrize(
+    ("agent", "continuous"), [("oc", True), ("sac", False), ("a2c", True), ("a2c-rim", False)]
+)
+def test_each_baseline_learns_to_follow_a_cue(agent, continuous):
+    sizes = {"num_envs": 8, "batch_size": 32, "encoder_size": 16, "warm_up": 100}
+    result = train(Cue(continuous), agent, steps=15_000, gamma=0.5, **sizes)
+    assert result.figures()["final_return"] > 3.7
+    assert set(result.metrics["length"]) == {4}
+
+
+def test_cradol_learns_and_writes_its_files(folder):
+    metrics = read_table(folder / "metrics.csv")
+    assert list(metrics)[:3] == ["seed", "step", "return"]
+    assert metrics["seed"][-2:].tolist() == [0, 1]
+    assert metrics["step"][-1] == 40_000
+    assert training.final_returns(metrics).min() > 0.94
+    assert len(set(metrics["loss"][:2])) == 2
+    for name in ("policy.npz", "learning_curve.png", "learning_curve.pdf", "checkpoints"):
+        assert (folder / name).exists()
+
+
+def test_a_finished_run_is_only_loaded(folder):
+    rows = []
+    result = train(EMPTY, steps=40_000, out=folder, callback=rows.append, **SHORT)
+    assert not rows
+    assert "final return: 0.9" in result.summary()
+
+
+def test_stopping_and_extending_change_no_number(folder, tmp_path, monkeypatch):
+    def interrupt(row):
+        if row["step"] > 20_000:
+            raise KeyboardInterrupt
+
+    monkeypatch.setenv("JAXVPS_CHECKPOINT_SECONDS", "0")
+    train(EMPTY, steps=3_000, out=tmp_path, **SHORT)
+    with pytest.raises(KeyboardInterrupt):
+        train(EMPTY, steps=40_000, out=tmp_path, callback=interrupt, **SHORT)
+    train(EMPTY, steps=40_000, out=tmp_path, **SHORT)
+    assert (tmp_path / "metrics.csv").read_text() == (folder / "metrics.csv").read_text()
+
+
+def test_seeds_rates_and_rows_neither_recompile_nor_touch_other_seeds(folder, monkeypatch):
+    monkeypatch.setattr(Trainer, "advance", None)  # Tracing it again would fail.
+    train(EMPTY, steps=100, gamma=0.5, learning_rate=0.1, **SHORT)
+    # One block of many updates equals many blocks of few.
+    fine, coarse = (
+        train(EMPTY, steps=2000, seed=seed, **SHORT | {"log_every": rows}).policy(1).params
+        for seed, rows in ((0, 32), (1, 2000))
+    )
+    jax.tree.map(np.testing.assert_array_equal, fine, coarse)
+
+
+def test_divergence_names_the_step_and_seed(folder):
+    with pytest.raises(RunStopped, match=r"loss became \w+ by step \d+ of seed 0"):
+        train(EMPTY, steps=3000, learning_rate=1e30, **SHORT)
+
+
+def test_the_saved_policy_scores_the_same_in_faramas_environment(folder):
+    policy, env, returns, options = load_policy(folder, seed=1), gymnasium.make(EMPTY), [], set()
+    for seed in range(100):
+        policy.reset()
+        (observation, _), terminated, truncated = env.reset(seed=seed), False, False
+        while not (terminated or truncated):
+            observation, reward, terminated, truncated, _ = env.step(policy(observation))
+            options.add(policy.option)
+        returns.append(reward)
+    trained = training.final_returns(read_table(folder / "metrics.csv"))[1]
+    assert np.mean(returns) == pytest.approx(trained, abs=0.02)
+    assert options == {0, 1, 2}
+    with pytest.raises(InputError, match="shape"):
+        policy(np.zeros(3))
+    with pytest.raises(InputError, match="seeds 0 to 1"):
+        load_policy(folder, seed=2)
+
+
+def test_the_gif_has_the_options_colour(folder, tmp_path):
+    policy, path = load_policy(folder), tmp_path / "episode.gif"
+    assert record_episode(policy, farama(EMPTY, "rgb_array"), path) > 0.9
+    with Image.open(path) as gif:
+        gif.seek(gif.n_frames - 1)
+        assert "#" + bytes(gif.convert("RGB").getpixel((0, 0))).hex() == COLOURS[policy.option]
+
+
+def test_on_an_emulator_learning_continues_and_episodes_restart(tmp_path):
+    sizes = {"num_envs": 2, "rollout": 3, "log_every": 48, "out": tmp_path}
+    first = train(Corridor, "a2c", steps=96, **sizes)
+    second = train(Corridor, "a2c", steps=192, **sizes)
+    assert second.metrics["step"].tolist() == [48, 96, 144, 192]
+    assert set(second.metrics["return"]) == {4}
+    assert [result.policy().scales.count for result in (first, second)] == [48, 96]
+    policy = second.policy()
+    assert {policy(14) for _ in range(40)} == {-1, 0}
+    assert policy.option is None
+
+
+def with_actions(space):
+    return type("Odd", (Corridor,), {"action_space": space})
+
+
+@pytest.mark.parametrize(
+    ("env", "arguments", "message"),
+    [
+        (EMPTY, {"top_k": 5}, "top_k is 5"),
+        (EMPTY, {"batch_size": 200, "replay_size": 100}, "replay holds only 100"),
+        (EMPTY, {"agent": "cradle"}, "Did you mean 'cradol'"),
+        (EMPTY, {"learning_rat": 0.1}, "Did you mean 'learning_rate'"),
+        (EMPTY, {"replay_size": 2 * 10**9}, "Lower replay_size"),
+        (with_actions(gymnasium.spaces.MultiBinary(2)), {}, "MultiBinary"),
+        (with_actions(gymnasium.spaces.Box(-np.inf, np.inf)), {}, "unbounded"),
+    ],
+)
+def test_bad_jobs_are_refused_before_anything_is_written(env, arguments, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        train(env, out=tmp_path / "run", **arguments)
+    assert not (tmp_path / "run").exists()
+
+
+def test_figures_weigh_episodes_and_bridge_empty_rows():
+    metrics = {
+        "seed": np.zeros(4),
+        "step": np.array([50, 90, 98, 100]),
+        "return": np.array([np.nan, 0.5, 1.0, 0.0]),
+        "episodes": np.array([0, 1, 3, 1]),
+    }
+    assert training.final_returns(metrics) == [0.75]
+    assert training.areas_under_curves(metrics) == [0.53]
