@@ -1,5 +1,7 @@
 """Precision and recall of the subgoals for a room map's true doors, beside both betweennesses."""
 
+import itertools
+
 import numpy as np
 
 import jaxvps
@@ -12,7 +14,7 @@ SCORES = {
     "shortest-path": jaxvps.shortest_path_betweenness,
     "current-flow": jaxvps.current_flow_betweenness,
 }
-PROMINENCES = (1.2, 1.5, 2, 3, 5, 10)
+PROMINENCES = (1.1, 1.2, 1.3, 1.5, 1.75, 2, 3)
 
 
 def doors_of(grid: np.ndarray) -> np.ndarray:
@@ -22,9 +24,9 @@ def doors_of(grid: np.ndarray) -> np.ndarray:
     return np.argwhere(grid & (up == down) & (left == right) & (up != left))
 
 
-def accuracy(mdp: jaxvps.FiniteMDP, score: np.ndarray, prominence: float) -> tuple[float, float]:
+def accuracy(mdp: jaxvps.FiniteMDP, score: np.ndarray, **keywords: float) -> tuple[float, float]:
     """A subgoal finds a door within one step of it, and each door counts once."""
-    found = np.argwhere(mdp.grid)[jaxvps.subgoals(mdp, score, prominence=prominence)]
+    found = np.argwhere(mdp.grid)[jaxvps.subgoals(mdp, score, **keywords)]
     hits = np.abs(found[:, None] - doors_of(mdp.grid)).sum(axis=-1) <= 1
     return hits.any(axis=0).sum() / max(len(found), 1), hits.any(axis=0).mean()
 
@@ -40,20 +42,22 @@ def main() -> None:
     for name, score in SCORES.items():
         scored = [(mdp, score(mdp)) for mdp in tuning]
         best = max(
-            PROMINENCES, key=lambda p: np.mean([np.prod(accuracy(*each, p)) for each in scored])
+            PROMINENCES,
+            key=lambda p: np.mean([np.prod(accuracy(*each, prominence=p)) for each in scored]),
         )
-        for group, mdps in groups.items():
-            precision, recall = np.mean([accuracy(mdp, score(mdp), best) for mdp in mdps], axis=0)
-            maps = group if len(mdps) > 1 else mdps[0].name
-            rows.append(
-                {
-                    "maps": maps,
-                    "score": name,
-                    "prominence": str(best),
-                    "precision": precision,
-                    "recall": recall,
-                }
+        settings = {f"{best} (tuned)": {"prominence": best}} | (
+            {"default": {}} if name == "vps" else {}
+        )
+        for (group, mdps), (label, keywords) in itertools.product(groups.items(), settings.items()):
+            precision, recall = np.mean(
+                [accuracy(mdp, score(mdp), **keywords) for mdp in mdps], axis=0
             )
+            row = {
+                "maps": group if len(mdps) > 1 else mdps[0].name,
+                "score": name,
+                "prominence": label,
+            }
+            rows.append(row | {"precision": precision, "recall": recall})
     report(arguments.out / "doors.csv", sorted(rows, key=lambda row: row["maps"]))
 
 

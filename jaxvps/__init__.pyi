@@ -1,5 +1,7 @@
+from .agents.policy import Policy as Policy
 from .bottlenecks.centrality import current_flow_betweenness as current_flow_betweenness
 from .bottlenecks.centrality import shortest_path_betweenness as shortest_path_betweenness
+from .bottlenecks.deep import DeepVPS as DeepVPS
 from .bottlenecks.expected import vps as vps
 from .bottlenecks.expected import vps_online as vps_online
 from .bottlenecks.rewards import gaussian_rewards as gaussian_rewards
@@ -15,6 +17,7 @@ from .commands.discover import draw_options as draw_options
 from .commands.discover import load_options as load_options
 from .commands.score import score as score
 from .commands.sweep import sweep as sweep
+from .commands.train import TrainResult as TrainResult
 from .commands.train import load_policy as load_policy
 from .commands.train import load_training as load_training
 from .commands.train import record_episode as record_episode
@@ -26,6 +29,7 @@ from .envs.mdp import FiniteMDP as FiniteMDP
 from .envs.mdp_env import MDPEnv as MDPEnv
 from .errors import InputError as InputError
 from .errors import RunStopped as RunStopped
+from .options.deep import DeepOptions as DeepOptions
 from .options.execution import run_option as run_option
 from .options.gymnasium_wrapper import GymnasiumOptions as GymnasiumOptions
 from .options.gymnax_wrapper import GymnaxOptions as GymnaxOptions

@@ -58,7 +58,7 @@ def learning_curves(
         settings.task_steps,
     )
     runs = Task(*(np.repeat(column, settings.task_runs) for column in tasks))
-    returns = _play(seeds, 2, runs, choices, dynamics, schedule).total_reward
+    returns = play_runs(seeds, 2, runs, choices, dynamics, schedule).total_reward
     returns = returns.reshape(len(seeds), len(tasks.goal), settings.task_runs, points, -1)
     return returns[..., interval if tests else 0 :].mean(axis=(2, 4))
 
@@ -69,11 +69,14 @@ def completion_rates(
     """[sets]: the share of uniformly random episodes that end with the best final reward."""
     ones = np.ones(settings.completion_episodes, np.float32)
     schedule = Schedule(ones, 0 * ones, settings.task_gamma, settings.task_steps)
-    final_reward = _play(seeds, 3, OWN_TASK, choices, dynamics, schedule).final_reward
+    final_reward = play_runs(seeds, 3, OWN_TASK, choices, dynamics, schedule).final_reward
     return (final_reward == dynamics.reward[dynamics.terminated].max()).mean(axis=(1, 2))
 
 
-def _play(seeds: Sequence[int], use: int, runs: Task, choices: Choices, *shared: Any) -> Episodes:
+def play_runs(
+    seeds: Sequence[int], use: int, runs: Task, choices: Choices, *shared: Any
+) -> Episodes:
+    """[sets, runs, episodes]: Q-learning with each set's choices. `use` keeps the draws apart."""
     streams = devices.stack([Stream.of(seed, use, shape=runs.goal.shape) for seed in seeds])
     return devices.to_host(_play_sets((streams, choices), runs, *shared))
 

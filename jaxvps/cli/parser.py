@@ -52,6 +52,12 @@ def parse(argv: list[str] | None) -> dict[str, Any]:
     score = _add_parser(commands, "score", "give each frame of a recording its VPS")
     score.add_argument("run", metavar="RUN", help="a finished deep bottlenecks or discover run")
     score.add_argument("recording", metavar="RECORDING", help="a video, or .npy frames or actions")
+    score.add_argument(
+        "--frame-skip", type=int, default=1, metavar="N", help="frames for each Atari action (1)"
+    )
+    score.add_argument(
+        "--peak-distance", type=int, default=30, metavar="N", help="frames between peaks (30)"
+    )
     sweep = commands.add_parser("sweep", help="run compare or train over a grid of settings")
     swept = sweep.add_subparsers(dest="swept", required=True, metavar="compare|train")
     for name in ("compare", "train"):

@@ -16,7 +16,7 @@ from jaxvps.options.request import Method, Request
 from jaxvps.report import comparison, documents
 from jaxvps.runs import devices
 from jaxvps.runs.folder import Callback, Run, open_run, read_config
-from jaxvps.settings.base import Settings, refuse_unknown
+from jaxvps.settings.base import Settings, checked, refuse_unknown
 from jaxvps.settings.tabular import CompareSettings, OptionSettings, resolve
 
 Methods = Mapping[str, str | Method]
@@ -155,6 +155,7 @@ def _finite(
     discovery = resolve(OptionSettings, preset, mdp.has_task, overrides)
     settings = resolve(CompareSettings, preset, mdp.has_task, overrides)
     functions = {label: find_method(method) for label, method in methods.items()}
+    tabular_measure.require_room(mdp, discovery, settings)
     identities = [method_identity(each, mdp, Request(seed, discovery)) for each in methods.values()]
 
     def measure(run: Run, label: str) -> Measurements:
@@ -167,14 +168,18 @@ def _finite(
 def _deep(
     env: Any, methods: Methods, seed: int, preset: str, overrides: dict[str, Any]
 ) -> _Subject:
-    from jaxvps.commands.deep_compare import deep_compare_settings, deep_measure
+    from jaxvps.commands.deep_compare import DEEP_METHODS, deep_compare_settings, deep_measure
+    from jaxvps.commands.deep_source import Source
 
     settings = deep_compare_settings(env, preset, overrides)
+    source, kind = Source(env, settings[0], seed), "method for array observations"
+    names = {label: checked(kind, each, str, DEEP_METHODS) for label, each in methods.items()}
 
     def measure(run: Run, label: str) -> Measurements:
-        return deep_measure(run, env, methods[label], seed, settings)
+        return deep_measure(run, env, names[label], seed, settings)
 
-    return _Subject(str(env), {"method_identities": list(methods.values())}, settings, measure)
+    identity = {"fingerprint": source.fingerprint, "method_identities": list(names.values())}
+    return _Subject(source.name, identity, settings, measure)
 
 
 def _measured(run: Run, cell: str, subject: _Subject, label: str) -> Measurements:
@@ -182,8 +187,6 @@ def _measured(run: Run, cell: str, subject: _Subject, label: str) -> Measurement
     own = Run(run.folder and run.folder / "measurements" / cell, callback=run.callback)
     if own.folder and devices.any_process(Measurements.is_saved(own.folder)):
         return Measurements.load(own.folder)
-    if own.output:
-        own.output.mkdir(parents=True, exist_ok=True)
     measurements = subject.measure(own, label)
     if own.output:
         measurements.save(own.output)

@@ -14,6 +14,7 @@ from jaxvps.options.request import Method, Request
 from jaxvps.runs import devices
 from jaxvps.runs.folder import Run
 from jaxvps.runs.loop import collect_chunks
+from jaxvps.runs.memory import require_memory
 from jaxvps.settings.tabular import CompareSettings, OptionSettings
 
 _CURVE_POINTS = 151
@@ -49,6 +50,19 @@ def measure(
         run, name, test_sets, total=settings.sets, chunk=devices.count("cpu"), unit="set"
     )
     return _measurements(figures, times, tasks, settings)
+
+
+def require_room(mdp: FiniteMDP, discovery: OptionSettings, settings: CompareSettings) -> None:
+    """Refuses a comparison whose tables or results cannot fit in memory."""
+    tasks = 1 if mdp.has_task else settings.pairs
+    episodes = settings.task_episodes * (1 + settings.test_episodes / settings.test_interval)
+    each_set = 40 * mdp.num_states * (
+        mdp.num_actions + discovery.num_options + settings.walks
+    ) + 30 * (tasks * settings.task_runs * episodes + settings.completion_episodes)
+    kept = 16 * settings.sets * (tasks * settings.task_episodes + _CURVE_POINTS)
+    needed = min(devices.count("cpu"), settings.sets) * each_set + kept
+    remedy = "Lower sets, walks, num_options, pairs, task_runs or task_episodes."
+    require_memory(needed, "this comparison", remedy, on_host=True)
 
 
 def _measurements(

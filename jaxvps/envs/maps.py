@@ -107,7 +107,8 @@ def _unseparated(rows: dict[int, str]) -> dict[int, str]:
     trimmed = [line.rstrip(_SEPARATORS) for line in rows.values()]
     for separator in _SEPARATORS:
         between = {mark for line in trimmed for mark in line[1::2]}
-        if between == {separator}:
+        # Walls and spaces alone, such as "X X", show floor between pillars.
+        if between == {separator} and (separator != " " or not spaces_are_floor):
             return {number: line[::2] for number, line in rows.items()}
     return rows
 

@@ -165,8 +165,10 @@ class FiniteMDP:
         digest = hashlib.sha256()
         for name in ("state", "action", "next_state", "probability", "reward", "terminated"):
             digest.update(getattr(self, name).data)
-        for array in (self.start, self.grid, self.state_ids, self.action_ids, self.visits):
+        for array in (self.start, self.grid, self.visits):
             digest.update(b"" if array is None else array.tobytes())
+        for ids in (self.state_ids, self.action_ids):
+            digest.update(b"" if ids is None else repr(ids.tolist()).encode())
         return digest.hexdigest()[:16]
 
     def behaviour(self, policy: ArrayLike | None = None) -> np.ndarray:

@@ -28,7 +28,7 @@ def betweenness(mdp: FiniteMDP, request: Request) -> OptionSet:
     is_peak = (score > 0) & (score >= highest_neighbour * (1 - 1e-9))
     subgoals = np.lexsort((-score, ~is_peak))[: request.num_options]
     distance = _distances_to(mdp, subgoals[:, None])
-    radius = np.quantile(distance, request.settings.reach, axis=1, keepdims=True)
+    radius = np.quantile(distance, request.settings.reach, axis=1, keepdims=True).clip(min=1)
     return request.learn(mdp, -distance).within(distance <= radius, distance <= radius)
 
 

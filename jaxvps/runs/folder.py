@@ -92,7 +92,13 @@ def open_run(
                 stack.enter_context(filelock.FileLock(folder / ".lock", blocking=False))
                 finished = _claim(folder, config, extendable)
             run = Run(folder, bool(devices.any_process(finished)), callback)
-            yield run
+            try:
+                yield run
+            except InputError:
+                # A job refused before it saved anything leaves the folder free for a mended one.
+                if run.output and [*folder.glob("[!.]*")] == [folder / "config.json"]:
+                    (folder / "config.json").unlink()
+                raise
             if run.output and not run.finished:
                 _write_config(folder, config, finished=True)
     except filelock.Timeout as error:

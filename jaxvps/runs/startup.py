@@ -29,9 +29,12 @@ def configure(
     }
     if "device_count" not in os.environ.get("XLA_FLAGS", ""):
         defaults["jax_num_cpu_devices"] = _usable_cores()
-    for name, value in defaults.items():
-        if name.upper() not in os.environ:
-            jax.config.update(name, value)
+    try:
+        for name, value in defaults.items():
+            if name.upper() not in os.environ:
+                jax.config.update(name, value)
+    except RuntimeError as error:
+        raise InputError("call jaxvps.configure() before any other JAX work.") from error
     if coordinator:
         jax.distributed.initialize(
             coordinator, num_processes, process_id, cluster_detection_method="deactivate"
