@@ -58,7 +58,7 @@ class DeepVPS:
         return self._predict(observations)[0]
 
     def strangeness(self, observations: ArrayLike) -> np.ndarray:
-        """[N]: above 1 for an observation unlike all that were seen, whose VPS is a guess."""
+        """[N]: above 1 for an observation unlike any seen, whose VPS is a guess."""
         return in_blocks(_strangeness, self.fourier.embedding, np.asarray(observations))
 
     def summary(self) -> str:
@@ -80,8 +80,8 @@ class DeepVPS:
         batch = np.asarray(observations)
         if batch.shape[1:] != self.observation_shape:
             raise InputError(
-                f"the networks take observations [N, {', '.join(map(str, self.observation_shape))}],"
-                f" not {list(batch.shape)}."
+                f"the networks take a batch of observations, each {list(self.observation_shape)}, "
+                f"not an array of {list(batch.shape)}."
             )
         predict = functools.partial(_predict, self.network)
         return in_blocks(predict, (self.fourier, self.params), batch)
@@ -110,7 +110,7 @@ def vps_losses(
     if huber:
         value_loss, vps_loss = optax.huber_loss(error), optax.huber_loss(jnp.exp(log_vps) - power)
     else:
-        # Like the squared loss, Poisson's is least at the mean, but rare large targets swamp it less.
+        # Like the squared loss, it is least at the mean, but rare large targets swamp it less.
         value_loss = error**2
         vps_loss = jnp.exp(log_vps) - power + power * (jnp.log(power + 1e-12) - log_vps)
     return {"value_loss": value_loss.mean(axis=1), "vps_loss": vps_loss.mean(axis=1)}

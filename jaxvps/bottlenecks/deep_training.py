@@ -31,7 +31,7 @@ class Example(NamedTuple):
 
 
 class Objective(NamedTuple):
-    """What is static in a learner. `losses(outputs, targets' outputs, batch, gamma)` are [B] each."""
+    """What is static. `losses(outputs, the target's outputs, batch, gamma)` are [B] each."""
 
     network: Any
     losses: Callable[..., dict[str, jax.Array]]
@@ -68,8 +68,8 @@ class Training(NamedTuple):
 
     def advance(self, learner: Learner, start: int, stop: int) -> tuple[Learner, dict[str, Any]]:
         """Makes updates `start` to `stop`, in place, and gives a row with their mean losses."""
-        learner, losses = _advance(*self, learner, start, stop)
-        return learner, {"step": [stop]} | {name: loss for name, loss in losses.items()}
+        learner, losses = _advance(*self, learner, start, stop - start)
+        return learner, {"step": [stop]} | losses
 
     def run(self, run: Run, name: str, steps: int, metrics_file: str) -> tuple[Any, Table]:
         """Trains in chunks, from the last checkpoint. Returns the parameters and the metrics."""
@@ -80,7 +80,7 @@ class Training(NamedTuple):
             self.advance,
             self.initial(),
             total=steps,
-            chunk=20 if slow else 500,
+            chunk=50 if slow else 500,
             unit="update",
             metrics_file=metrics_file,
         )
@@ -117,7 +117,7 @@ def _initial(
 def batch_loss(
     params: Any, target: Any, objective: Objective, batch: Example, gamma: float
 ) -> tuple[jax.Array, dict[str, jax.Array]]:
-    """The sum of the mean losses, and each of them. A pair that spans a reset counts for nothing."""
+    """The sum of the mean losses, and each of them. A pair that spans a reset counts as 0."""
     now, after = batch.inputs
     outputs = objective.network.apply({"params": params}, now)
     targets = objective.network.apply({"params": jax.lax.stop_gradient(target)}, after)
@@ -126,7 +126,7 @@ def batch_loss(
     return jnp.sum(jnp.stack(list(means.values()))), means
 
 
-@functools.partial(jax.jit, static_argnums=0, donate_argnames="learner")
+@functools.partial(jax.jit, static_argnames=("objective", "count"), donate_argnames="learner")
 def _advance(
     objective: Objective,
     rates: Rates,
@@ -135,11 +135,11 @@ def _advance(
     seed: int,
     learner: Learner,
     start: int,
-    stop: int,
+    count: int,
 ) -> tuple[Learner, dict[str, jax.Array]]:
     stream = derive_key(seed, _BATCH)
 
-    def update(step: jax.Array, learner: Learner) -> tuple[Learner, dict[str, jax.Array]]:
+    def update(learner: Learner, step: jax.Array) -> tuple[Learner, dict[str, jax.Array]]:
         params, target, moments = learner
         time, env = sample_starts(
             jax.random.fold_in(stream, step), examples, objective.batch_size, 2
@@ -163,10 +163,5 @@ def _advance(
             target = jax.tree.map(lambda new, old: jnp.where(due, new, old), params, target)
         return Learner(params, target, moments), losses
 
-    def accumulate(step: jax.Array, carry: Any) -> Any:
-        learner, losses = update(step, carry[0])
-        return learner, jax.tree.map(jnp.add, carry[1], losses)
-
-    zeros = {name: jnp.zeros(1) for name in jax.eval_shape(update, start, learner)[1]}
-    learner, totals = jax.lax.fori_loop(start, stop, accumulate, (learner, zeros))
-    return learner, {name: total / (stop - start) for name, total in totals.items()}
+    learner, losses = jax.lax.scan(update, learner, start + jnp.arange(count))
+    return learner, {name: loss.mean(keepdims=True) for name, loss in losses.items()}

@@ -100,7 +100,7 @@ def discover_options(
     return options, model, shown
 
 
-def load_deep_vps(folder: PathLike) -> DeepVPS:
+def load_deep_bottlenecks(folder: PathLike) -> DeepVPS:
     """The VPS networks of a finished `bottlenecks` or `discover` run on array observations."""
     return DeepVPS.load(_holding(folder, deep_vps.FILE_NAME, "VPS networks"))
 

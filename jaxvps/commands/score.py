@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxvps.bottlenecks.deep import DeepVPS
 from jaxvps.bottlenecks.embedding import is_image
-from jaxvps.commands.deep import load_deep_vps
+from jaxvps.commands.deep import load_deep_bottlenecks
 from jaxvps.commands.deep_source import env_options
 from jaxvps.envs import logs, recordings
 from jaxvps.envs.recordings import Picture
@@ -60,7 +60,7 @@ def score(
     settings = {"frame_skip": frame_skip, "peak_distance": peak_distance}
     for name, value in settings.items():
         checked(name, value, int, POSITIVE)
-    model = load_deep_vps(run)
+    model = load_deep_bottlenecks(run)
     frames = _frames(model, read_config(run), recording, seed, frame_skip)
     if (first := next(frames, None)) is None:  # Most faults show here, before a folder is made.
         raise InputError("the recording holds no frames.")

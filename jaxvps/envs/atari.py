@@ -73,6 +73,6 @@ def replay(name: str, actions: np.ndarray, frame_skip: int = 1) -> Iterator[tupl
 def check_actions(actions: np.ndarray, count: int, name: str) -> None:
     if (wrong := (actions < 0) | (actions >= count)).any():
         raise InputError(
-            f"action {wrong.argmax()} of the recording is {actions[wrong.argmax()]}, but {name} has "
-            f"the actions 0 to {count - 1}. It was recorded in another environment."
+            f"action {wrong.argmax()} of the recording is {actions[wrong.argmax()]}, but {name} "
+            f"has the actions 0 to {count - 1}. It was recorded in another environment."
         )

@@ -40,7 +40,7 @@ class DeepOptions:
         return _action_values(self, observation)
 
     def at(self, observation: Any) -> OptionStep:
-        """Each option's action, termination and initiation for one observation. Works under `jit`."""
+        """Each option's action, termination and initiation for one observation. Jittable."""
         return _at(self, observation)
 
     def summary(self) -> str:

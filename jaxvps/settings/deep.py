@@ -83,8 +83,11 @@ class DeepCompareSettings(Settings):
     walk_length: int = setting(500, "primitive steps in a walk", _COUNT)
 
 
-# A game shows a new room once in hundreds of steps, so it needs more of everything.
-ATARI = DeepSettings(frames=320_000, num_envs=32, steps=16_000)
+# A game shows a new room once in hundreds of steps, so it needs more frames, and a network that
+# cannot memorise the few such events.
+ATARI = DeepSettings(
+    frames=256_000, num_envs=32, steps=16_000, weight_decay=1.0, action_heads=False
+)
 
 # Table 8. It gives no encoder and no target period: these are the usual ones of a DQN.
 PAPER = DeepSettings(

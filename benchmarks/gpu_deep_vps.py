@@ -1,0 +1,47 @@
+"""Deep VPS updates on a GPU, beside eager and compiled PyTorch, and Atari frames into its replay.
+
+Both sides use float32 with TensorFloat-32 products, which is JAX's default on a recent GPU.
+"""
+
+import importlib.util
+import os
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the card.
+
+import jax
+import torch
+
+from benchmarks import nature_update
+from benchmarks.timing import print_table, time_function
+from jaxvps.bottlenecks.experience import random_walk
+from jaxvps.envs.registry import make_env
+from jaxvps.settings.deep import PAPER
+
+UPDATES = 500
+ATARI_FRAMES = 32_000
+
+
+def rows():
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = True
+    torch.backends.cudnn.benchmark = True
+    settings = PAPER.override({"frames": 100_000})
+    training, _ = nature_update.corridor_training(settings)
+    yield nature_update.jaxvps_row(training, UPDATES)
+    yield from nature_update.torch_rows(
+        training, settings, UPDATES, "cuda", ("default", "reduce-overhead")
+    )
+
+
+def main():
+    if jax.default_backend() != "gpu" or not torch.cuda.is_available():
+        raise SystemExit("This benchmark needs a GPU that both JAX and PyTorch can use.")
+    print(jax.devices()[0].device_kind, "jax", jax.__version__, "torch", torch.__version__)
+    print_table(nature_update.HEADER, rows())
+    if importlib.util.find_spec("envpool"):
+        env = make_env("Venture-v5", 64, 0)
+        timing = time_function(lambda: random_walk(env, ATARI_FRAMES, 0), repeats=1)
+        print(f"Venture into the GPU's replay: {ATARI_FRAMES / timing.warm:,.0f} frames a second")
+
+
+if __name__ == "__main__":
+    main()

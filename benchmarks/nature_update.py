@@ -1,0 +1,62 @@
+"""One deep VPS update with the Nature CNN at batch 128, beside PyTorch on the same device."""
+
+import jax
+
+from benchmarks.timing import print_table, time_function
+from jaxvps.bottlenecks import deep
+from jaxvps.commands.deep_source import Source
+from jaxvps.runs.folder import Run
+from jaxvps.settings.deep import PAPER
+
+HEADER = ("Learner", "ms an update", "Updates a second", "Compile (s)")
+
+
+def corridor_training(settings, seed=0):
+    """The corridor's random walk with its rewards, ready for Table 8's learner."""
+    replay = Source("visual-corridor", settings, seed).replay(Run())
+    fourier = deep.run_rewards(Run(), replay, settings, seed)
+    examples = deep.reward_examples(replay, fourier, settings.encoder)
+    return deep.vps_training(examples, fourier, 1, settings, seed), fourier
+
+
+def row(name, train, updates):
+    timing = time_function(lambda: train(updates), repeats=3)
+    return name, 1000 * timing.warm / updates, round(updates / timing.warm), timing.compile
+
+
+def jaxvps_row(training, updates):
+    learner = jax.block_until_ready(training.initial())
+
+    def train(count):
+        nonlocal learner
+        learner, losses = training.advance(learner, 0, count)
+        return losses
+
+    return row("jaxvps", train, updates)
+
+
+def torch_rows(training, settings, updates, device, compile_modes=()):
+    import torch
+
+    from benchmarks.torch_vps import TorchVPS
+
+    def peer(channels_last):
+        steps, centre = training.examples.steps, training.embedding.centre
+        return TorchVPS(steps, centre, settings, device, channels_last)
+
+    yield row("PyTorch, eager", peer(False).train, updates)
+    yield row("PyTorch, eager, channels last", peer(True).train, updates)
+    for mode in compile_modes:
+        compiled = peer(True)
+        compiled.loss = torch.compile(compiled.loss, mode=mode)
+        yield row(f"PyTorch, compiled ({mode})", compiled.train, updates)
+
+
+def main():
+    settings = PAPER.override({"frames": 8192})
+    training, _ = corridor_training(settings)
+    print_table(HEADER, [jaxvps_row(training, 50), *torch_rows(training, settings, 25, "cpu")])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+"""Deep VPS with default settings against the exact VPS of the same rewards."""
+
+import time
+
+import jax
+import numpy as np
+
+from experiments.exact_on_maps import exact_vps, mean_correlation
+from experiments.start import report, start
+from jaxvps.commands.deep import deep_bottlenecks
+from jaxvps.envs.registry import make_env
+from jaxvps.settings.deep import DeepSettings
+
+NOISE = 0.05
+SEEDS = 3
+
+
+def doors_among_peaks(world, vps):
+    """Of the highest peaks, as many as there are doors: how many lie in a different door each."""
+    free = np.pad(world.grid, 1)
+    up, down, left, right = free[:-2, 1:-1], free[2:, 1:-1], free[1:-1, :-2], free[1:-1, 2:]
+    doors = np.argwhere(world.grid & (up == down) & (left == right) & (up != left)) + 0.5
+    left_over, found = world.survey()[1][np.argsort(-vps)], set()
+    for _ in doors:
+        # A door is one cell, and a step reaches into it from half a cell away.
+        found |= set(np.flatnonzero(np.abs(doors - left_over[0]).max(axis=1) <= 1))
+        left_over = left_over[np.abs(left_over - left_over[0]).max(axis=1) > 2.5]
+    return f"{len(found)} of {len(doors)}"
+
+
+def measure(name, noise, seed):
+    options = {"pixel_noise": noise} if noise else {}
+    began = time.process_time()
+    model = deep_bottlenecks(name, seed=seed, **options)
+    seconds = time.process_time() - began
+    world = make_env(name, 1, seed, **options).env
+    learned = model.vps(world.survey()[1])
+    _, exact = exact_vps(world, jax.jit(model.fourier.__call__), DeepSettings().gamma)
+    return {
+        "environment": name,
+        "cells": world.grid.sum(),
+        "noise": noise,
+        "seed": seed,
+        "correlation": f"{mean_correlation(learned, exact):.4f}",
+        "doors_among_peaks": doors_among_peaks(world, learned.mean(axis=1))
+        if name == "point-rooms"
+        else "",
+        "cpu_seconds": seconds,
+    }
+
+
+def main():
+    arguments = start(maps=True)
+    cases = [("visual-corridor", 0.0), ("visual-corridor", NOISE), ("point-rooms", 0.0)]
+    cases += [(f"pixels:{name}", NOISE) for name in ("rooms", "maze", *arguments.maps)]
+    seeds = range(arguments.seed, arguments.seed + SEEDS)
+    report(
+        arguments.out / "accuracy.csv", [measure(*case, seed) for case in cases for seed in seeds]
+    )
+
+
+if __name__ == "__main__":
+    main()
