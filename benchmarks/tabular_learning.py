@@ -50,16 +50,12 @@ def main() -> None:
 
     numba_vps = time_function(lambda: peers.numba_vps(rewards, *episodes))
     numba_options = time_function(lambda: peers.numba_options(potentials, *samples))
+    numpy_vps = numpy_times(peers.numpy_vps, rewards, episodes)
+    numpy_options = numpy_times(peers.numpy_options, potentials, samples)
     times = np.array(
         [
-            [
-                our_vps.compile,
-                our_vps.warm,
-                numba_vps.warm,
-                *numpy_times(peers.numpy_vps, rewards, episodes),
-            ],
-            [our_options.compile, our_options.warm, numba_options.warm]
-            + numpy_times(peers.numpy_options, potentials, samples),
+            [our_vps.compile, our_vps.warm, numba_vps.warm, *numpy_vps],
+            [our_options.compile, our_options.warm, numba_options.warm, *numpy_options],
         ]
     )
     total = times.sum(axis=0)

@@ -8,16 +8,15 @@ import jaxvps
 from jaxvps.cli.parser import parse
 from jaxvps.errors import InputError, RunStopped
 
+_MACHINES = ("coordinator", "num_processes", "process_id")
+
 
 def main(argv: list[str] | None = None) -> int:
     """The exit status: 2 for bad input, 1 for a run that had to stop, 128 + N for signal N."""
     try:
         arguments = parse(argv)
-        machines = [
-            arguments.pop(name, None) for name in ("coordinator", "num_processes", "process_id")
-        ]
-        jaxvps.configure(*machines)
-        _run(arguments)
+        jaxvps.configure(*(arguments.get(name) for name in _MACHINES))
+        _report(call(arguments), arguments["out"])
     except InputError as error:
         return _fail(f"error: {error}", 2)
     except RunStopped as error:
@@ -29,15 +28,20 @@ def main(argv: list[str] | None = None) -> int:
     return 0
 
 
-def _run(arguments: dict[str, Any]) -> None:
+def call(arguments: dict[str, Any]) -> Any:
+    """The result of the public function that parsed arguments ask for."""
+    keywords = {name: value for name, value in arguments.items() if name not in _MACHINES}
+    command = keywords.pop("command")
+    function = getattr(jaxvps, "find_bottlenecks" if command == "bottlenecks" else command)
+    positional = [keywords.pop(name) for name in ("swept", "env") if name in keywords]
+    return function(*positional, **keywords)
+
+
+def _report(result: Any, out: str) -> None:
     from jaxvps.runs import devices
 
-    command = arguments.pop("command")
-    function = getattr(jaxvps, "find_bottlenecks" if command == "bottlenecks" else command)
-    positional = [arguments.pop(name) for name in ("swept", "env") if name in arguments]
-    result = function(*positional, **arguments)
     if devices.is_first_process():
-        print(f"{result.summary()}\nResults are in {arguments['out']}")
+        print(f"{result.summary()}\nResults are in {out}")
 
 
 def _fail(message: str, status: int) -> int:

@@ -100,8 +100,8 @@ def spread(
         mesh = Mesh(usable, ("lane",))
         if mesh.size > 1 or backend:
             # With inputs laid out as outputs are, feeding a result back compiles nothing.
-            lanes = jax.device_put(lanes, _layout(mesh, size))
-            shared = jax.device_put(shared, NamedSharding(mesh, PartitionSpec()))
+            lanes = _place(lanes, _layout(mesh, size))
+            shared = _place(shared, NamedSharding(mesh, PartitionSpec()))
         return on_mesh(mesh, lanes, shared)
 
     return run
@@ -109,6 +109,20 @@ def spread(
 
 def _size(lanes: Any) -> int:
     return len(jax.tree.leaves(lanes)[0])
+
+
+def _place(tree: T, sharding: NamedSharding) -> T:
+    if jax.process_count() == 1:
+        return jax.device_put(tree, sharding)
+
+    # Every process holds the whole of a host array, and only has to pick out its own part.
+    def place(leaf: Any) -> jax.Array:
+        if isinstance(leaf, jax.Array) and not leaf.is_fully_addressable:
+            return jax.device_put(leaf, sharding)
+        whole = np.asarray(leaf, jax.dtypes.canonicalize_dtype(np.result_type(leaf)))
+        return jax.make_array_from_callback(whole.shape, sharding, whole.__getitem__)
+
+    return jax.tree.map(place, tree)
 
 
 def _layout(mesh: Mesh, size: int) -> NamedSharding:

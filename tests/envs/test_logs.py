@@ -7,7 +7,12 @@ from hypothesis import strategies as st
 import jaxvps
 from jaxvps.envs.logs import read_log
 
-CLEAN = "state,action,next_state,terminated\nhall,go,door,0\ndoor,go,yard,1\ndoor,back,hall,0\nhall,go,hall,0\n"
+CLEAN = """state,action,next_state,terminated
+hall,go,door,0
+door,go,yard,1
+door,back,hall,0
+hall,go,hall,0
+"""
 SAVINGS = {
     "semicolons": lambda text: text.replace(",", ";"),
     "tabs": lambda text: text.replace(",", "\t"),
