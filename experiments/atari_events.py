@@ -26,10 +26,9 @@ class Play(NamedTuple):
 
 def events(game, ram, first):
     room, _, y = atari.ADDRESSES[game]
-    if room is None:  # A chicken that has crossed is put back at the bottom.
-        changed = np.diff(ram[:, y].astype(int)) < -100
-    else:
-        changed = np.diff(ram[:, room]) != 0
+    change = np.diff(ram.astype(np.int16), axis=0)
+    # A chicken that has crossed is put back at the bottom.
+    changed = change[:, y] < -100 if room is None else change[:, room] != 0
     return np.append(changed & ~first[1:], False)
 
 

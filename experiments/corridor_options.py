@@ -1,4 +1,4 @@
-"""Options from pixels (VPS, Figure 7): each stage, against planned options and primitive actions."""
+"""Options from pixels (VPS, Figure 7): each stage, against planned options and primitives."""
 
 import jax
 import numpy as np

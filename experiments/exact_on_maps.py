@@ -24,7 +24,7 @@ def successors(world):
 
 
 def exact_vps(world, rewards_of, gamma):
-    """Values and VPS [S, M] of the rewards that `rewards_of(observations)` gives, noise averaged."""
+    """Values and VPS [S, M] of the rewards `rewards_of(observations)`, averaged over noise."""
     if getattr(world, "noise", 0):
         rewards = np.mean([rewards_of(world.survey(1 + i)[1]) for i in range(NOISE_DRAWS)], axis=0)
     else:

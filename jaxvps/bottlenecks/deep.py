@@ -12,7 +12,7 @@ import optax
 from numpy.typing import ArrayLike
 
 from jaxvps.bottlenecks.deep_training import Example, Objective, Training, of_action, shared_rates
-from jaxvps.bottlenecks.embedding import Embedding, in_blocks
+from jaxvps.bottlenecks.embedding import BLOCK, Embedding, in_blocks
 from jaxvps.bottlenecks.experience import all_observations
 from jaxvps.bottlenecks.fourier import FourierRewards, draw_rewards
 from jaxvps.errors import InputError
@@ -65,7 +65,7 @@ class DeepVPS:
         count = sum(leaf.size for leaf in jax.tree.leaves(self.params))
         return (
             f"Deep VPS of {self.num_rewards} random rewards, for observations of shape "
-            f"{list(self.observation_shape)} ({self.network.encoder.upper()}, {count:,} parameters)."
+            f"{list(self.observation_shape)} ({self.network.encoder}, {count:,} parameters)."
         )
 
     def save(self, folder: Path) -> None:
@@ -84,7 +84,8 @@ class DeepVPS:
                 f"not an array of {list(batch.shape)}."
             )
         predict = functools.partial(_predict, self.network)
-        return in_blocks(predict, (self.fourier, self.params), batch)
+        block = 128 if self.network.encoder == "cnn" else BLOCK
+        return in_blocks(predict, (self.fourier, self.params), batch, block)
 
 
 def save_network(path: Path, network: Any, **arrays: Any) -> None:

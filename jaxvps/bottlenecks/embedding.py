@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+BLOCK = 1024  # Observations in one compiled call.
 MAX_COMPONENTS = 512
 SMALLEST_IMAGE = 36  # The Nature CNN's receptive field.
 
@@ -20,7 +21,6 @@ _WAVE_FREQUENCIES = (0.5, 8.0)  # Radians for a standard deviation of the observ
 _FAINT = 0.04  # As a share of the range of brightness, the smallest change that counts fully.
 _MOST_NOISE = 0.25
 _REACH = 2
-_BLOCK = 1024
 
 
 class Embedding(NamedTuple):
@@ -94,7 +94,7 @@ def fit_embedding(
     return embedding, features @ projection, variance[:width]
 
 
-def in_blocks(function: Any, model: Any, observations: np.ndarray, block: int = _BLOCK) -> Any:
+def in_blocks(function: Any, model: Any, observations: np.ndarray, block: int = BLOCK) -> Any:
     """Maps a compiled `function(model, batch)` over [N, ...] in blocks of one size, into NumPy."""
     count, results = len(observations), None
     model = jax.device_put(model)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxvps.bottlenecks.deep import DeepVPS
-from jaxvps.bottlenecks.embedding import is_image
+from jaxvps.bottlenecks.embedding import BLOCK, is_image
 from jaxvps.commands.deep import load_deep_bottlenecks
 from jaxvps.commands.deep_source import env_options
 from jaxvps.envs import logs, recordings
@@ -26,7 +26,6 @@ from jaxvps.settings.deep import DeepSettings
 logger = logging.getLogger(__name__)
 
 NUM_PEAKS = 16
-_BLOCK = 1024
 
 
 class Scores(NamedTuple):
@@ -89,7 +88,7 @@ def score_frames(
     kept: dict[int, tuple[float, np.ndarray]] = {}
     done, nearest = 0, np.inf
     with progress_bar("score", None, "frame") as bar:
-        while block := list(itertools.islice(frames, _BLOCK)):
+        while block := list(itertools.islice(frames, BLOCK)):
             batch = np.asarray(block, np.float32)
             parts.append(model.vps(batch).mean(axis=1))
             nearest = min(nearest, model.strangeness(batch).min())

@@ -31,6 +31,11 @@ def game_id(name: str) -> str:
     return name.removeprefix("ALE/")
 
 
+def rom_name(name: str) -> str:
+    """ALE's name for a game: `private_eye` for `PrivateEye-v5`."""
+    return re.sub(r"(?<=.)([A-Z]|3d)", r"_\1", game_id(name).removesuffix("-v5")).lower()
+
+
 def make(name: str, num_envs: int, seed: int, **config: Any) -> EnvpoolVectorEnv:
     """The game `Venture-v5` or `ALE/Venture-v5`, with its RAM in each step's `info`.
 
@@ -54,8 +59,7 @@ def replay(name: str, actions: np.ndarray, frame_skip: int = 1) -> Iterator[tupl
     ale = ale_py.ALEInterface()
     ale.setInt("random_seed", 0)
     ale.setFloat("repeat_action_probability", 0.0)
-    rom = re.sub(r"(?<=.)([A-Z])", r"_\1", game_id(name).removesuffix("-v5")).lower()
-    ale.loadROM(import_extra("ale_py.roms", "envpool", name).get_rom_path(rom.replace("3d", "_3d")))
+    ale.loadROM(import_extra("ale_py.roms", "envpool", name).get_rom_path(rom_name(name)))
     ale.reset_game()
     meanings = ale.getMinimalActionSet()
     check_actions(actions, len(meanings), name)

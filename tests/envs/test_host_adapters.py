@@ -1,0 +1,114 @@
+import sys
+
+import gymnasium
+import jax
+import numpy as np
+import pytest
+
+from jaxvps.envs import atari
+from jaxvps.envs.gymnasium_adapter import GymnasiumVectorEnv
+from jaxvps.envs.gymnax_adapter import GymnaxVectorEnv
+from jaxvps.envs.recordings import Picture
+from jaxvps.envs.registry import make_env
+from jaxvps.errors import InputError
+
+KEY = jax.random.key(0)
+
+
+class Counter(gymnasium.Env):
+    """Adds up its actions, which are 1 or 2, and ends at 4."""
+
+    observation_space = gymnasium.spaces.Box(0, 9, (1,), np.float64)
+    action_space = gymnasium.spaces.Discrete(2, start=1)
+
+    def reset(self, *, seed=None, options=None):
+        self.count = 0.0
+        return np.array([self.count]), {}
+
+    def step(self, action):
+        self.count += action
+        return np.array([self.count]), 1.0, self.count >= 4, False, {}
+
+
+def run(env, actions):
+    def walk():
+        state, first = env.reset(KEY)
+        return first, jax.lax.scan(lambda s, a: env.step(KEY, s, a), state, np.array(actions))[1]
+
+    return jax.device_get(jax.jit(walk)())
+
+
+def test_gymnasium_shows_the_last_observation_and_then_the_next_start():
+    env = make_env(lambda: gymnasium.wrappers.TimeLimit(Counter(), 3), 2, 0)
+    _, steps = run(env, [[0, 1]] * 5)
+    assert steps.observation[..., 0].T.tolist() == [[1, 2, 3, 0, 1], [2, 4, 0, 2, 4]]
+    assert steps.truncated.T.tolist() == [[0, 0, 1, 0, 0], [0] * 5]
+    assert steps.terminated.T.tolist() == [[0] * 5, [0, 1, 0, 0, 1]]
+    assert steps.first.T.tolist() == [[0, 0, 0, 1, 0], [0, 0, 1, 0, 0]]
+    np.testing.assert_array_equal(steps.reward, ~steps.first)
+
+
+def test_every_copy_of_every_seed_has_its_own_stream():
+    def starts(seed):
+        return make_env("gymnasium:CartPole-v1", 2, seed).reset(KEY)[1].observation[:, 0].tolist()
+
+    assert starts(0) == starts(0)
+    assert len({*starts(0), *starts(1)}) == 4
+
+
+def test_an_id_that_both_libraries_have_means_gymnax():
+    assert isinstance(make_env("CartPole-v1", 1, 0), GymnaxVectorEnv)
+    assert isinstance(make_env("gymnasium:CartPole-v1", 1, 0), GymnasiumVectorEnv)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("visual-coridor", "Did you mean 'visual-corridor'"),
+        ("gymnasium:Nothing-v0", "Gymnasium cannot make Nothing-v0"),
+        ("Blackjack-v1", "observation space is a Tuple"),
+        ("pixels:taxi", "not a map"),
+        (Counter(), "pass a function"),
+    ],
+)
+def test_unusable_sources_are_named(source, message):
+    with pytest.raises(InputError, match=message):
+        make_env(source, 1, 0)
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "envpool", None)
+    with pytest.raises(InputError, match=r"Venture-v5 needs the 'envpool' extra"):
+        make_env("Venture-v5", 1, 0)
+
+
+def test_an_unknown_game_is_named():
+    pytest.importorskip("envpool")
+    with pytest.raises(InputError, match=r"unknown Atari game 'Ventur-v5'\. Did you mean 'Vent"):
+        make_env("ALE/Ventur-v5", 1, 0)
+
+
+def test_the_emulator_steps_from_compiled_code_and_replays_to_the_same_frames():
+    pytest.importorskip("envpool")
+    env = atari.make("ALE/Freeway-v5", 1, 0, noop_max=1, max_episode_steps=20)
+    first, steps = run(env, [[1]] * 21)
+    assert (first.observation.shape, first.observation.dtype) == ((1, 84, 84), np.uint8)
+    assert (steps.truncated.argmax(), steps.first.argmax()) == (19, 20)
+    height = steps.info["ram"][:, 0, atari.ADDRESSES["Freeway-v5"].y]
+    assert height[10] > height[0]
+
+    # envpool opened with one idle frame.
+    screen, ram = list(atari.replay("Freeway-v5", np.array([0] + [1] * 80)))[-1]
+    np.testing.assert_array_equal(ram, steps.info["ram"][19, 0])
+    frame = Picture((84, 84), 255).convert(screen)
+    np.testing.assert_allclose(frame, steps.observation[19, 0], atol=1)
+
+
+def test_every_game_has_a_rom_to_replay_in():
+    envpool = pytest.importorskip("envpool")
+    from ale_py import roms
+
+    specs = envpool.registration.registry.specs
+    games = [task for task, (module, *_) in specs.items() if module == "envpool.atari"]
+    assert len(games) > 100
+    assert {atari.rom_name(game) for game in games} <= set(roms.get_all_rom_ids())

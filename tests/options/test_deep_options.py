@@ -1,0 +1,29 @@
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxvps.bottlenecks.deep_training import Example
+from jaxvps.envs.atari import ADDRESSES
+from jaxvps.options.deep import option_losses, paired_potentials
+from jaxvps.options.deep_rollouts import game_places, places_seen
+
+
+def test_each_potential_is_scaled_and_followed_by_its_negative():
+    potentials = np.array([[0.0, 0.0], [4.0, -20.0]])
+    assert paired_potentials(potentials, 3).tolist() == [[0, 0, 0], [2, -2, -2]]
+
+
+@pytest.mark.parametrize(("terminated", "expected"), [(False, 9), (True, 1)])
+def test_the_loss_is_q_learning_on_the_change_of_potential(terminated, expected):
+    signal, action = jnp.array([[[1.0]], [[3.0]]]), jnp.array([[1], [0]])
+    batch = Example(None, signal, action, None, jnp.array([[False], [terminated]]))
+    values, next_values = jnp.array([[[50.0], [1.0]]]), jnp.array([[[4.0], [-8.0]]])
+    assert option_losses(values, next_values, batch, 0.5)["option_loss"] == expected
+
+
+def test_a_games_coverage_counts_rooms_and_positions_and_ignores_other_ram():
+    ram = np.zeros((4, 1, 128), np.uint8)
+    ram[:, 0, 0], ram[:, 0, 85], ram[:, 0, 90] = range(4), (5, 6, 5, 5), (8, 8, 8, 1)
+    places = game_places(ram, ADDRESSES["Venture-v5"])
+    assert places_seen(places["positions"]).tolist() == [1, 2, 2, 3]
+    assert places_seen(places["rooms"]).tolist() == [1, 1, 1, 2]
