@@ -1,6 +1,7 @@
 """The replay that deep VPS learns from: a random walk, or a user's log."""
 
 import functools
+import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,6 +63,7 @@ def random_walk(env: VectorEnv, frames: int, seed: int, keep: Path | None = None
         for start in range(0, length, piece_length):
             directory = None if env.pure or keep is None else keep / str(start)
             if (piece := _restore(directory, carry[1], piece_length)) is None:
+                _forget_from(directory)
                 carry, piece = _walk(env, piece_length, seed, start, carry)
                 _save(directory, piece)
             else:
@@ -147,6 +149,14 @@ def _write(replay: Replay, piece: Step, start: int) -> Replay:
         piece,
     )
     return Replay(steps, jnp.asarray(at + length, jnp.int32))
+
+
+def _forget_from(directory: Path | None) -> None:
+    """Drops the pieces after a lost one, since they would not follow on from its replacement."""
+    if directory:
+        for piece in directory.parent.glob("[0-9]*"):
+            if int(piece.name) >= int(directory.name):
+                shutil.rmtree(piece)
 
 
 def _save(directory: Path | None, piece: Step) -> None:
