@@ -5,10 +5,11 @@ import numpy as np
 import jaxvps
 from experiments.start import report, start
 from jaxvps.envs.generated import maze_grid, room_grid
+from jaxvps.report import documents
 from jaxvps.report.style import figure
 
-ROOMS = {(2, 2, 5): 11, (2, 3, 6): 12, (3, 4, 5): 13, (3, 3, 8): 14, (4, 5, 7): 15}
-MAZES = {(7, 8): 21, (10, 11): 22, (13, 13): 23, (16, 17): 24, (22, 22): 25}
+ROOMS = {(2, 2, 5): 101, (2, 3, 6): 102, (3, 4, 5): 103, (3, 3, 8): 104, (4, 5, 7): 105}
+MAZES = {(7, 8): 201, (10, 11): 202, (13, 13): 203, (16, 17): 204, (22, 22): 205}
 # On each map, a baseline gets whichever of these settings explores it best.
 TUNING = {
     "primitive": [{}],
@@ -48,10 +49,11 @@ def main() -> None:
             {"map": name} | {m: figures[m][row] for m in TUNING} for row, name in enumerate(names)
         )
         report(arguments.out / f"{name}.csv", rows)
-    overall = (
-        {"method": m, "speed-up": np.exp(np.log(gain[m]).mean()), "return": returns[m].mean()}
-        for m in TUNING
-    )
+    overall = []
+    for method in TUNING:
+        speed_up = {"speed-up": np.exp(np.log(gain[method]).mean())}
+        lead = {"return less eigen's": documents.plus_minus(returns[method] - returns["eigen"])}
+        overall.append({"method": method} | speed_up | lead)
     report(arguments.out / "overall.csv", overall)
 
     with figure(arguments.out / "selection", panel=(5.6, 3.2)) as (axes,):

@@ -13,7 +13,7 @@ from jaxvps.runs.folder import Run
 from jaxvps.runs.loop import run_chunks
 
 _SWAP_ROUNDS, _SINGLE_TRIES, _LEAST_GAIN = 50, 8, 1e-4
-_OFFER_STEPS, _OFFER_RATE, _MOMENTUM = 50, 0.18, 0.6
+_OFFER_STEPS, _OFFER_RATE, _MOMENTUM = 120, 0.4, 0.6
 
 
 def choose(
