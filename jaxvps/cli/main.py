@@ -41,6 +41,7 @@ def _report(result: Any, out: str) -> None:
     from jaxvps.runs import devices
 
     if devices.is_first_process():
+        sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
         print(f"{result.summary()}\nResults are in {out}")
 
 

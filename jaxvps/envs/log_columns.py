@@ -1,5 +1,6 @@
 """From a log's raw columns to the arrays of a `Log`."""
 
+import logging
 import re
 import zipfile
 from collections.abc import Iterable
@@ -12,6 +13,8 @@ import pyarrow.compute as pc
 
 from jaxvps.errors import InputError
 
+logger = logging.getLogger(__name__)
+
 REQUIRED = ("state", "action", "next_state")
 _OPTIONAL = ("terminated", "reward")
 # Keyed by the name without case, spaces, dashes, underscores or a plural s.
@@ -22,6 +25,8 @@ _COLUMNS = {name.replace("_", ""): name for name in REQUIRED + _OPTIONAL} | {
     "termination": "terminated",
 }
 _AMBIGUOUS = "done"
+_PLAIN_NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?"
+_HOLE = r"|-|nan|-?inf|n/?a|null|none|#.*[!?]|#n/a"
 _TRUTH = {"1": True, "1.0": True, "true": True, "yes": True, "t": True, "y": True}
 _TRUTH |= {"0": False, "0.0": False, "false": False, "no": False, "f": False, "n": False, "": False}
 
@@ -124,23 +129,46 @@ def _distinct(column: Any) -> tuple[np.ndarray, np.ndarray]:
 def _numbered(**columns: Any) -> tuple[np.ndarray, list[np.ndarray]]:
     """The ids in some columns, sorted, and each column as positions among them."""
     distinct = [_distinct(column) for column in columns.values()]
-    for name, (values, rows) in zip(columns, distinct, strict=True):
-        if values.dtype.kind == "U" and (values == "").any():
-            raise BadCell(int((values == "")[rows].argmax()), f"has no {name}")
     ids = np.concatenate([values for values, _ in distinct])
+    ends = np.cumsum([len(values) for values, _ in distinct])[:-1]
     if ids.dtype.kind == "U":
-        ids = _as_numbers(ids)
+        # Among numbers, "NaN" or "#REF!" is a hole in the log. Among words, it may be a name.
+        holes = _matches(ids, _HOLE if _matches(ids, _PLAIN_NUMBER).mean() > 0.5 else "")
+        for name, (values, rows), hole in zip(
+            columns, distinct, np.split(holes, ends), strict=True
+        ):
+            if hole.any():
+                row = int(hole[rows].argmax())
+                raise BadCell(row, f"has no {name}: it reads {str(values[rows[row]])!r}")
+        ids = _read_ids(ids, len(distinct[0][1]))
     ids, positions = np.unique(ids, return_inverse=True)
-    parts = np.split(positions.astype(np.int32), np.cumsum([len(values) for values, _ in distinct]))
-    return ids, [part[rows] for part, (_, rows) in zip(parts, distinct, strict=False)]
+    parts = np.split(positions.astype(np.int32), ends)
+    return ids, [part[rows] for part, (_, rows) in zip(parts, distinct, strict=True)]
 
 
-def _as_numbers(ids: np.ndarray) -> np.ndarray:
-    """Text ids as whole numbers, so that 10 sorts after 9, if that loses nothing but a ".0"."""
-    whole = pc.replace_substring_regex(pa.array(ids), r"^(-?\d+)\.0$", r"\1")
-    if pc.all(pc.match_substring_regex(whole, r"^(0|-?[1-9]\d{0,17})$")).as_py():
-        return whole.cast(pa.int64()).to_numpy()
-    return ids
+def _read_ids(ids: np.ndarray, num_rows: int) -> np.ndarray:
+    """Text ids as whole numbers if all are, so that 10 sorts after 9 and 7.0 is 7. 007 is text."""
+    text = pa.array(ids)
+    if _matches(ids, r"0|-?[1-9]\d{0,17}").all():
+        return text.cast(pa.int64()).to_numpy()
+    if _matches(ids, _PLAIN_NUMBER).all():
+        numbers = text.cast(pa.float64()).to_numpy()
+        if (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**53:
+            return numbers.astype(np.int64)
+    spellings = pc.count_distinct(text).as_py()
+    if spellings > max(0.9 * num_rows, 100) and _matches(ids, r".*\d[.,]\d{3}.*").mean() > 0.5:
+        raise InputError(
+            "it holds measurements that hardly ever repeat, and a CSV holds ids. "
+            "Save them as arrays in a .npz file."
+        )
+    if pc.count_distinct(pc.utf8_lower(text)).as_py() < spellings:
+        logger.warning("Some ids in the log differ only in letter case. They count as different.")
+    return pc.utf8_normalize(text, "NFC").to_numpy(zero_copy_only=False).astype(str)
+
+
+def _matches(texts: np.ndarray, pattern: str) -> np.ndarray:
+    found = pc.match_substring_regex(pa.array(texts), f"^({pattern})$", ignore_case=True)
+    return found.to_numpy(zero_copy_only=False)
 
 
 def _truths(column: Any) -> np.ndarray:

@@ -13,8 +13,9 @@ MOVES = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])  # Up, down, left, right.
 MAX_BYTES = 32_000_000
 
 _WALLS, _FLOORS = "#X@OTW", ". -SGA"
-_HEADER = re.compile(r"(TYPE)\s+\w+|(HEIGHT|WIDTH)\s+(\d+)|MAP|(\d+)\s*[,; \t]\s*(\d+)")
+_HEADER = re.compile(r"TYPE\s+\w+|(HEIGHT|WIDTH)\s+(\d+)|MAP|(\d+)\s*[,; \t]\s*(\d+)")
 _SEPARATORS = " \t,;"
+_KNOWN = set(_WALLS + _FLOORS + _SEPARATORS)
 
 
 def read_map(path: PathLike) -> np.ndarray:
@@ -60,19 +61,18 @@ def grid_mdp(grid: np.ndarray, name: str = "map") -> FiniteMDP:
 
 
 def _take_header(lines: dict[int, str]) -> dict[str, int]:
-    """Removes a MovingAI header or a "rows,columns" line, and returns the sizes it declares."""
+    """Removes a MovingAI or "rows,columns" header and any title above it. Returns its sizes."""
     declared = {}
     for number, line in list(lines.items()):
-        content = line.strip(_SEPARATORS)
-        if not (match := _HEADER.fullmatch(content)):
-            if content:
-                break
-            continue
-        del lines[number]
-        if match[2]:
-            declared[match[2]] = int(match[3])
-        elif match[4]:
-            declared |= {"HEIGHT": int(match[4]), "WIDTH": int(match[5])}
+        if match := _HEADER.fullmatch(line.strip(_SEPARATORS)):
+            for above in [each for each in lines if each <= number]:
+                del lines[above]
+            if match[1]:
+                declared[match[1]] = int(match[2])
+            elif match[3]:
+                declared |= {"HEIGHT": int(match[3]), "WIDTH": int(match[4])}
+        elif line.strip(_SEPARATORS) and set(line) <= _KNOWN:
+            break
     return declared
 
 
@@ -80,9 +80,8 @@ def _without_blanks(lines: dict[int, str]) -> dict[int, str]:
     rows = {number: line for number, line in lines.items() if line.strip(_SEPARATORS)}
     if not rows:
         raise InputError("the map is empty.")
-    known = set(_WALLS + _FLOORS + _SEPARATORS)
     for number, line in rows.items():
-        if unknown := set(line) - known:
+        if unknown := set(line) - _KNOWN:
             raise _unknown_character(number, line, unknown)
     # Where floor is a space and no wall closes the rows, a line of spaces could be open floor.
     if set("".join(rows.values())) <= set(_WALLS + " SGA") and any(

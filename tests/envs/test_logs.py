@@ -81,6 +81,11 @@ def test_ids_come_back_unchanged_and_never_as_formulas(tmp_path):
     assert [line.split(",")[0] for line in lines[1:]] == ["$x^$", "007", "7", "'=1+1"]
 
 
+def test_two_spellings_of_a_number_are_one_state(tmp_path):
+    mdp = load(tmp_path, "state,action,next_state\n9,0,10.0\n1E+01,0,9\n")
+    assert mdp.state_ids.tolist() == [9, 10]
+
+
 def test_the_end_of_a_recording_is_not_a_bottleneck():
     ring = np.arange(30)
     mdp = jaxvps.FiniteMDP.from_outcomes(
@@ -100,6 +105,11 @@ def test_the_end_of_a_recording_is_not_a_bottleneck():
         (CLEAN + "\nhall,go", "line 7 is cut off"),
         (CLEAN + "hall,go,,0\n", "line 6 has no next_state"),
         (CLEAN + "hall,go,door,maybe\n", "line 6 has 'maybe'"),
+        ("state,action,next_state\n1,0,2\n2,0,NaN\n", "line 3 has no next_state: it reads 'NaN'"),
+        (
+            "state,action,next_state\n" + "".join(f"0.{n},0,0.{n + 1}\n" for n in range(100, 300)),
+            "measurements",
+        ),
         (CLEAN.replace("terminated", "done"), "time-outs"),
         ("state,State,action,next_state\n1,1,1,1\n", "two columns"),
     ],

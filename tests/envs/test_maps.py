@@ -17,6 +17,7 @@ SPELLINGS = {
     "sized": "5,6\n" + WALLED.replace("#", "X"),
     "movingai": "type octile\nheight 5\nwidth 6\nmap\n"
     + WALLED.replace("#", "@", 9).replace("#", "T"),
+    "titled": "My first map\n\n5,6\n" + WALLED,
     "spaced": "\n".join(" ".join(row) for row in WALLED.split()),
     "commas": "\n".join(",".join(row) for row in WALLED.split()),
     "borderless": "a-w-\n----\nw-wg",
