@@ -16,7 +16,7 @@ from jaxvps.runs import devices
 from jaxvps.runs.scalar import Stream
 from jaxvps.settings.tabular import CompareSettings
 
-OWN_TASK = Task(np.int32([-1]), np.int32([-1]))
+OWN_TASK = Task(*np.full((2, 1), -1, np.int32))
 
 
 def draw_tasks(mdp: FiniteMDP, seed: int, settings: CompareSettings) -> Task:
@@ -59,8 +59,8 @@ def learning_curves(
     )
     runs = Task(*(np.repeat(column, settings.task_runs) for column in tasks))
     returns = play_runs(seeds, 2, runs, choices, dynamics, schedule).total_reward
-    returns = returns.reshape(len(seeds), len(tasks.goal), settings.task_runs, points, -1)
-    return returns[..., interval if tests else 0 :].mean(axis=(2, 4))
+    by_point = np.reshape(returns, (len(seeds), len(tasks.goal), settings.task_runs, points, -1))
+    return by_point[..., interval if tests else 0 :].mean(axis=(2, 4))
 
 
 def completion_rates(
@@ -81,9 +81,13 @@ def play_runs(
     return devices.to_host(_play_sets((streams, choices), runs, *shared))
 
 
-def _play_set(lane: tuple[Stream, Choices], runs: Task, *shared: Any) -> Episodes:
+def _play_set(
+    lane: tuple[Stream, Choices], runs: Task, dynamics: Dynamics, schedule: Schedule
+) -> Episodes:
     streams, choices = lane
-    return jax.lax.map(lambda run: smdp_q_learning(*run, choices, *shared)[1], (streams, runs))
+    return jax.lax.map(
+        lambda run: smdp_q_learning(run[0], run[1], choices, dynamics, schedule)[1], (streams, runs)
+    )
 
 
 _play_sets = devices.spread(_play_set, backend="cpu")

@@ -27,10 +27,9 @@ def shortest_path_betweenness(
     size = mdp.num_states
     chosen = _sample(np.arange(size), sources, seed)
     batch = max(8, _BATCH_ENTRIES // max(mdp.graph.nnz, 1))
-    total = sum(
-        _dependencies(mdp.graph, part)
-        for part in np.split(chosen, range(batch, len(chosen), batch))
-    )
+    total = np.zeros(size)
+    for part in np.split(chosen, range(batch, len(chosen), batch)):
+        total += _dependencies(mdp.graph, part)
     return total * size / len(chosen) / max((size - 1) * (size - 2), 1)
 
 

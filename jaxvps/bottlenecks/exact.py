@@ -23,7 +23,7 @@ class Chain:
     """The Markov chain of a behaviour policy, ready to evaluate any number of rewards."""
 
     def __init__(self, mdp: FiniteMDP, gamma: float, policy: ArrayLike | None = None) -> None:
-        self._is_map, self._acts = mdp.grid is not None, mdp.offered.any(axis=1)
+        self._is_map, self._acts = mdp.grid is not None, ~mdp.dead_ends
         mdp = turning_back(mdp)
         size, outcomes = mdp.num_states, np.arange(len(mdp.state), dtype=np.int32)
         weight = mdp.behaviour(policy)[mdp.state, mdp.action] * mdp.probability
@@ -79,7 +79,7 @@ def turning_back(mdp: FiniteMDP) -> FiniteMDP:
 
     Giving such a state the value 0 would show the end of every recording as a bottleneck.
     """
-    entering = ~mdp.offered.any(axis=1)[mdp.next_state] & ~mdp.terminated
+    entering = mdp.dead_ends[mdp.next_state] & ~mdp.terminated
     if not entering.any():
         return mdp
     ends, origins = mdp.next_state[entering], mdp.state[entering]

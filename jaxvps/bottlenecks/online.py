@@ -106,4 +106,4 @@ def online_vps(
     walk = Walk.of(turning_back(mdp), settings, policy)
     lanes = (streams, np.swapaxes(rewards, 1, 2).astype(np.float32))
     power = devices.to_host(_learn_lanes(lanes, walk, rates))
-    return np.swapaxes(power, 1, 2) * mdp.offered.any(axis=1)
+    return np.swapaxes(power, 1, 2) * ~mdp.dead_ends

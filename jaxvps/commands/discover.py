@@ -39,8 +39,14 @@ def discover(
     if (mdp := find_mdp(env)) is None:
         from jaxvps.commands.deep import deep_discover
 
-        shared = {"seed": seed, "preset": preset, "out": out, "callback": callback}
-        return deep_discover(env, method=method, **shared, **overrides)
+        shared: Any = {
+            "method": method,
+            "seed": seed,
+            "preset": preset,
+            "out": out,
+            "callback": callback,
+        }
+        return deep_discover(env, **shared, **overrides)
     function = find_method(method)
     settings = resolve(OptionSettings, preset, mdp.has_task, overrides)
     refuse_unknown(overrides, settings)

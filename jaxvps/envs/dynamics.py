@@ -52,7 +52,7 @@ class Dynamics:
             probability.astype(np.float32),
             (before - before[first[move]]).astype(np.float32),
             merged(mdp.reward, 0),
-            merged(mdp.terminated, ~mdp.offered.any(axis=1)[state]),
+            merged(mdp.terminated, mdp.dead_ends[state]),
             mass_below(mdp.start),
             search_depth=int(np.diff(first).max() - 1).bit_length(),
         )

@@ -78,12 +78,16 @@ class FiniteMDP:
             start = acts / acts.sum()
         rows = np.flatnonzero(probabilities)
         rows = rows[np.argsort(move[rows], kind="stable")]
-        kept = (states, actions, next_states, probabilities / totals, rewards, ends)
         return cls(
             num_states,
             num_actions,
-            *(column[rows] for column in kept),
-            start=distribution(start, (num_states,), "the start distribution"),
+            states[rows],
+            actions[rows],
+            next_states[rows],
+            (probabilities / totals)[rows],
+            rewards[rows],
+            ends[rows],
+            distribution(start, (num_states,), "the start distribution"),
             **details,
         )
 
@@ -135,6 +139,11 @@ class FiniteMDP:
         return offered
 
     @functools.cached_property
+    def dead_ends(self) -> np.ndarray:
+        """[S]: the states that offer no action, as where a log stops."""
+        return np.bincount(self.state, minlength=self.num_states) == 0
+
+    @functools.cached_property
     def graph(self) -> sparse.csr_array:
         """[S, S]: 1 where some action can lead from one state to another."""
         return self._graph_of(self.state != self.next_state)
@@ -178,7 +187,7 @@ class FiniteMDP:
             shape = weights.shape[1:] if np.ndim(policy) == 1 else weights.shape
             weights *= distribution(policy, shape, "the policy")
         totals = weights.sum(axis=1, keepdims=True)
-        if (stuck := self.offered.any(axis=1) & (totals[:, 0] == 0)).any():
+        if (stuck := ~self.dead_ends & (totals[:, 0] == 0)).any():
             raise InputError(f"the policy takes no action that state {stuck.argmax()} offers.")
         return weights / np.where(totals > 0, totals, 1)
 

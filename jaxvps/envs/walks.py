@@ -37,7 +37,7 @@ class Walk:
         cls, mdp: FiniteMDP, settings: OnlineSettings, policy: ArrayLike | None = None
     ) -> "Walk":
         if settings.exploring_starts:
-            acts = mdp.offered.any(axis=1)
+            acts = ~mdp.dead_ends
             mdp = dataclasses.replace(mdp, start=acts / acts.sum())
         episodes = settings.episodes or _EPISODES_PER_STATE * max(mdp.num_states, 100)
         below = mass_below(mdp.behaviour(policy))

@@ -26,7 +26,7 @@ class Choices(NamedTuple):
     def of(cls, mdp: FiniteMDP, options: OptionSet) -> "Choices":
         menu = OptionSet.joined([OptionSet.of_actions(mdp), options])
         offered = menu.initiation.T.copy()
-        offered[~offered.any(axis=1), 0] = True  # At a dead end, this move ends the episode.
+        offered[mdp.dead_ends, 0] = True  # At a dead end, this move ends the episode.
         return cls(
             menu.policy.T.astype(np.int32, order="C"),
             menu.termination.T.astype(np.float32, order="C"),

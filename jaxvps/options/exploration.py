@@ -1,7 +1,7 @@
 """How quickly a uniform random walk over actions and options reaches the states."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,8 +22,8 @@ class Walkers(NamedTuple):
     """Random walks, each with its own draws."""
 
     draws: Stream
-    start: np.ndarray
-    reachable: np.ndarray  # The number of states that it could visit.
+    start: Any
+    reachable: Any  # The number of states that it could visit.
 
 
 class _Walk(NamedTuple):
@@ -117,7 +117,7 @@ def _place_walkers(mdp: FiniteMDP, seed: int, count: int) -> Walkers:
         return int(np.count_nonzero(inside | (inside @ mdp.graph > 0)))
 
     start = np.random.default_rng(seed).choice(mdp.num_states, count, p=mdp.start)
-    if mdp.terminated.any() or not mdp.offered.any(axis=1).all():  # The walk may begin again.
+    if mdp.terminated.any() or mdp.dead_ends.any():  # The walk may begin again.
         sizes = [reachable(np.flatnonzero(mdp.start))] * count
     else:
         sizes = [reachable(state) for state in start]

@@ -1,6 +1,6 @@
 """From potentials to options (VPS, Eq. 16 and 17), by planning or by sampled Q-learning."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -40,7 +40,7 @@ def plan(potential: jax.Array, dynamics: Dynamics, objective: Objective) -> jax.
     def backup(value: jax.Array) -> jax.Array:
         return climb + per_move(discount * value[dynamics.next_state])
 
-    def improve(carry: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+    def improve(carry: Any) -> Any:
         value, _, bound = carry
         better = objective.state_value(backup(value))
         return better, jnp.max(jnp.abs(better - value)), bound * objective.gamma
