@@ -64,10 +64,12 @@ class AdvantageActorCritic(Agent):
             jax.lax.collapse(array[:-1], 0, 2)
             for array in (outputs[..., :-1], values, fixed_values, steps.action, ~steps.last)
         )
-        advantage = advantage.ravel()
+        advantage = weight = advantage.ravel()
+        if settings.normalise:  # Rare rewards would otherwise barely move the policy.
+            weight /= jnp.sqrt(masked_mean(advantage**2, valid)) + settings.advantage_floor
         losses = (
             settings.value_weight * (value - fixed_value - advantage) ** 2
-            - advantage * self.actions.log_probability(policy, action)
+            - weight * self.actions.log_probability(policy, action)
             - self.actions.expectation(stream, policy).soft_value(0.0, settings.entropy_weight)
         )
         return masked_mean(losses, valid)

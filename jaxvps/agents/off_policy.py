@@ -14,6 +14,9 @@ from jaxvps.runs.replay import sample_starts_before_marks, steps_at, windows
 from jaxvps.runs.scalar import Stream
 from jaxvps.settings.agents import TrainSettings
 
+# Brings a cross-entropy to the size of the critics' errors, with which it shares a gradient norm.
+IMITATION_WEIGHT = 0.02
+
 
 class Transitions(NamedTuple):
     """Stretches of up to `lookahead` steps within an episode, with scaled observations."""
@@ -111,10 +114,10 @@ class OffPolicyAgent(Agent):
         if self.settings.imitate_greedy and self.actions.num_actions:
             # The same optimum, but a gradient that survives when the softmax has saturated.
             greedy = jax.nn.softmax(values / jnp.maximum(weight, 1e-8))
-            loss = -0.02 * jnp.sum(greedy * expectation.log_probability, axis=-1)
+            loss = -IMITATION_WEIGHT * jnp.sum(greedy * expectation.log_probability, axis=-1)
         if self.settings.normalise:
             # Counted from a uniform policy's, entropy is no reward for staying alive.
-            value -= self.settings.x1 * weight * self.actions.largest_entropy
+            value -= weight * self.actions.largest_entropy
         return jax.lax.stop_gradient(value), loss
 
     def action_value_loss(

@@ -8,11 +8,13 @@ import optax
 
 from jaxvps.agents.actions import draw, uniforms
 from jaxvps.agents.base import NO_OPTION, Experience, Memory, masked_mean
-from jaxvps.agents.interest import stage_loss, steadiness_loss
-from jaxvps.agents.off_policy import OffPolicyAgent, Transitions, twin_loss
+from jaxvps.agents.interest import interest_loss
+from jaxvps.agents.off_policy import IMITATION_WEIGHT, OffPolicyAgent, Transitions, twin_loss
 from jaxvps.networks.cores import OptionMechanisms
 from jaxvps.networks.layers import select
 from jaxvps.runs.scalar import Stream
+
+_TERMINATION_TEMPERATURE = 0.002
 
 
 class OptionCritic(OffPolicyAgent):
@@ -85,13 +87,8 @@ class OptionCritic(OffPolicyAgent):
         }
         if self.settings.interest:
             now, following = map(online.log_interest, (start.observation, batch.following))
-            decay = jnp.sum(params["params"]["interest"]["kernel"] ** 2)
-            S = self.settings
-            losses["interest"] = 0.1 * (
-                S.x5 * stage_loss(now, value, valid)
-                + steadiness_loss(now, following, valid, S.x8)
-                + S.x9 * decay
-            )
+            weights = params["params"]["interest"]["kernel"]
+            losses["interest"] = interest_loss(now, following, value, valid, weights)
         return losses
 
     def arrival(self, network: Any, batch: Transitions) -> jax.Array:
@@ -114,8 +111,8 @@ class OptionCritic(OffPolicyAgent):
         advantage = select(preference, option) - preference.max(axis=1) + settings.deliberation_cost
         if not settings.imitate_greedy:
             return jax.nn.sigmoid(logit) * advantage
-        greedy = jax.nn.sigmoid(-advantage / settings.x2)
-        return optax.sigmoid_binary_cross_entropy(logit, greedy) * 0.02 * settings.x10
+        greedy = jax.nn.sigmoid(-advantage / _TERMINATION_TEMPERATURE)
+        return IMITATION_WEIGHT * optax.sigmoid_binary_cross_entropy(logit, greedy)
 
 
 class Cradol(OptionCritic):
@@ -123,7 +120,7 @@ class Cradol(OptionCritic):
 
 
 def _for_both(network: Any, features: jax.Array, memory: Memory, other: jax.Array) -> Any:
-    """The actor's (outputs, memory) under the option in `memory`, then under `other`, in one call."""
+    """The actor's (outputs, memory) under the option in `memory`, then under `other`."""
     results = network.actor(
         jnp.tile(features, (2, 1)), jnp.tile(memory.actor, (2, 1)), jnp.append(memory.option, other)
     )

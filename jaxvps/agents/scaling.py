@@ -67,7 +67,7 @@ class Scaler:
         if not self.settings.normalise:
             return inputs
         # The floor keeps a rare bit or a still pixel from being blown up.
-        floor = self.settings.x3 if self.whole else 1e-6
+        floor = 2.0 if self.whole else 1e-6
         return jnp.clip((inputs - scales.mean) * jax.lax.rsqrt(scales.variance + floor), -10, 10)
 
     def reward(self, scales: Scales, reward: jax.Array) -> jax.Array:

@@ -153,7 +153,7 @@ def _closing_step(agent: Agent, episodes: Episodes) -> Step:
 def _optimiser(settings: TrainSettings) -> optax.GradientTransformation:
     # On one flat vector this is a few kernels, not a few for each array.
     clip = optax.clip_by_global_norm(settings.max_gradient_norm)
-    return optax.flatten(optax.chain(clip, optax.scale_by_adam(eps=settings.x4)))
+    return optax.flatten(optax.chain(clip, optax.scale_by_adam(eps=1e-6)))
 
 
 def _update(
@@ -165,10 +165,10 @@ def _update(
     )
     direction, optimiser = _optimiser(settings).update(gradient, learner.optimiser)
     rate = jnp.where(experience.replay.added >= agent.warm_up_rows, settings.learning_rate, 0)
-    params = jax.tree.map_with_path(
-        lambda p, old, step: old - rate * step * (settings.x6 if p[1].key == "actor" else 1),
-        learner.params,
-        direction,
-    )
+
+    def descend(path: Any, old: jax.Array, step: jax.Array) -> jax.Array:
+        return old - rate * (settings.actor_rate if path[1].key == "actor" else 1) * step
+
+    params = jax.tree.map_with_path(descend, learner.params, direction)
     target = optax.incremental_update(params, learner.target, settings.target_rate)
     return Learner(params, target, optimiser), loss

@@ -12,7 +12,7 @@ from flax import struct
 from gymnax.environments import environment, spaces
 
 from jaxvps.envs import minigrid_layouts as layouts
-from jaxvps.envs.gymnax_adapter import GymnaxVectorEnv
+from jaxvps.envs.gymnax_adapter import GymnaxState, GymnaxVectorEnv
 from jaxvps.envs.minigrid_layouts import (
     CLOSED,
     DOOR,
@@ -26,12 +26,14 @@ from jaxvps.envs.minigrid_layouts import (
     WALL,
     Layout,
 )
-from jaxvps.envs.vector import VectorEnv
+from jaxvps.envs.vector import TimeStep, VectorEnv
 from jaxvps.errors import InputError, import_extra
+from jaxvps.runs.scalar import Stream
 
 LEFT, RIGHT, FORWARD, PICK_UP, DROP, TOGGLE, DONE = range(7)
 VIEW = 7
-LARGEST_CODES = np.uint8([10, 5, 2])  # Of a cell's kind, colour and state.
+_FEW, _LARGEST_CHEAP_GRID = 8, 8
+LARGEST_CODES = np.array([10, 5, 2], np.uint8)  # Of a cell's kind, colour and state.
 
 
 @struct.dataclass
@@ -111,6 +113,40 @@ class MiniGrid(environment.Environment):
         return layouts.unpack(view).astype(jnp.uint8)
 
 
+class MiniGridVectorEnv(GymnaxVectorEnv):
+    """The general adapter's steps, without the second view and the layouts that it throws away."""
+
+    def step(
+        self, key: jax.Array, state: GymnaxState, action: jax.Array
+    ) -> tuple[GymnaxState, TimeStep]:
+        step_all = jax.vmap(self.env.step_env, (None, 0, 0, None))
+        _, moved, reward, arrived, _ = step_all(key, state.inner, action, self.params)
+        first = state.ended
+        inner = self._restart(Stream(*jax.random.key_data(key)[-2:]), moved, first)
+        terminated = arrived & ~first
+        truncated = self.env.is_truncated(inner, self.params) & ~terminated
+        view = jax.vmap(self.env.get_obs)(inner)
+        step = TimeStep(view, reward * terminated, terminated, truncated, first, {})
+        return GymnaxState(inner, step.last), step
+
+    def _restart(self, stream: Stream, states: MiniGridState, ended: jax.Array) -> MiniGridState:
+        def start(index: jax.Array) -> MiniGridState:
+            key = jax.random.wrap_key_data(jnp.stack(stream.branch(index)), impl="threefry2x32")
+            return self.env.reset_env(key, self.params)[1]
+
+        def start_a_few(carry: tuple[MiniGridState, jax.Array]) -> tuple[MiniGridState, jax.Array]:
+            (chosen,) = jnp.nonzero(carry[1], size=_FEW, fill_value=self.num_envs)
+            fresh = jax.vmap(start)(chosen), False
+            return jax.tree.map(lambda old, new: old.at[chosen].set(new, mode="drop"), carry, fresh)
+
+        def start_if(index: jax.Array, state: MiniGridState, ended: jax.Array) -> MiniGridState:
+            return jax.tree.map(functools.partial(jnp.where, ended), start(index), state)
+
+        if states.grid.shape[-1] > _LARGEST_CHEAP_GRID and jax.default_backend() == "cpu":
+            return jax.lax.while_loop(lambda carry: carry[1].any(), start_a_few, (states, ended))[0]
+        return jax.vmap(start_if)(jnp.arange(self.num_envs), states, ended)
+
+
 def _view_offsets() -> np.ndarray:
     """[direction, 2, column, row]: where each cell of the view lies from the agent."""
     column, row = np.indices((VIEW, VIEW), np.int32)
@@ -183,7 +219,7 @@ def make(argument: str, num_envs: int, seed: int) -> VectorEnv:
     """The MiniGrid with the id `argument`: in JAX if it is here, and otherwise Farama's."""
     for name in (argument, f"{argument}-v0"):
         if name in ENVIRONMENTS:
-            return GymnaxVectorEnv(ENVIRONMENTS[name], num_envs)
+            return MiniGridVectorEnv(ENVIRONMENTS[name], num_envs)
     from jaxvps.envs.gymnasium_adapter import GymnasiumVectorEnv
 
     return GymnasiumVectorEnv(lambda: farama(argument), num_envs, seed)

@@ -1,7 +1,6 @@
 """The starting grids of MiniGrid's Empty, DoorKey and MultiRoom, with Farama's distributions.
 
-Positions are (x, y) and grids are indexed [x, y]. Each layout makes as few calls to the random
-generator as it can, because a batched environment draws one on every step.
+Positions are (x, y) and grids are indexed [x, y].
 """
 
 from typing import Any, NamedTuple
@@ -9,6 +8,8 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+
+from jaxvps.runs.scalar import Stream
 
 COLOURS = 6
 YELLOW = 4
@@ -42,6 +43,12 @@ def put(grid: jax.Array, position: Any, value: Any) -> jax.Array:
     return jnp.where((x == position[0]) & (y == position[1]), value, grid).astype(jnp.int16)
 
 
+def _uniforms(key: jax.Array, count: int, attempt: Any = 0) -> jax.Array:
+    """A hash of the key, since `jax.random` would cost more than the rest of a step."""
+    words = jax.random.key_data(key)
+    return Stream(words[0], words[-1]).uniform(attempt * count + jnp.arange(count))
+
+
 def _below(uniform: jax.Array, count: Any) -> jax.Array:
     return (uniform * count).astype(jnp.int32)
 
@@ -58,14 +65,14 @@ def _inner_position(index: jax.Array, size: int) -> jax.Array:
 
 def empty(key: jax.Array, size: int, random_start: bool = False) -> Layout:
     """One room with the goal in its far corner."""
-    place, heading = jax.random.uniform(key, (2,)) * random_start
+    place, heading = _uniforms(key, 2) * random_start
     position = _inner_position(_below(place, (size - 2) ** 2 - 1), size)
     return Layout(_walled_room(size), position, _below(heading, 4))
 
 
 def door_key(key: jax.Array, size: int) -> Layout:
     """A wall with a locked door parts the agent and the key from the goal."""
-    wall_draw, door_draw, agent_draw, key_draw, heading = jax.random.uniform(key, (5,))
+    wall_draw, door_draw, agent_draw, key_draw, heading = _uniforms(key, 5)
     wall = 2 + _below(wall_draw, size - 4)
     free = (wall - 1) * (size - 2)
     agent = _below(agent_draw, free)
@@ -98,7 +105,7 @@ def _propose_room(draws: jax.Array, previous: _Room, largest: int) -> _Room:
     return _Room(corner, size, door, heading)
 
 
-def _propose_rooms(key: jax.Array, count: int, largest: int) -> tuple[_Room, jax.Array]:
+def _propose_rooms(draws: jax.Array, count: int, largest: int) -> tuple[_Room, jax.Array]:
     """A chain of rooms, and whether all of them found a place."""
 
     def in_grid(room: _Room) -> jax.Array:
@@ -106,7 +113,6 @@ def _propose_rooms(key: jax.Array, count: int, largest: int) -> tuple[_Room, jax
         inside = (room.corner >= 0) & (room.corner + room.size <= np.array([_GRID, _GRID - 1]))
         return inside.all(axis=-1)
 
-    draws = jax.random.uniform(key, (1 + (count - 1) * _TRIES, 5))
     corner = _below(draws[0, :2], _GRID - 2)
     rooms = [_Room(corner, 4 + _below(draws[0, 2:4], largest - 3), corner, jnp.int32(0))]
     placed = in_grid(rooms[0])
@@ -125,13 +131,14 @@ def multi_room(key: jax.Array, count: int, largest: int) -> Layout:
     """A chain of `count` rooms joined by closed doors, with sides of at most `largest`."""
 
     def retry(carry: tuple[jax.Array, _Room, jax.Array]) -> tuple[jax.Array, _Room, jax.Array]:
-        return carry[0] + 1, *_propose_rooms(jax.random.fold_in(key, carry[0]), count, largest)
+        draws = _uniforms(key, 5 * (1 + (count - 1) * _TRIES), carry[0]).reshape(-1, 5)
+        return carry[0] + 1, *_propose_rooms(draws, count, largest)
 
     pairs = jnp.zeros((count, 2), jnp.int32)
     start = jnp.int32(1), _Room(pairs, pairs, pairs, pairs[:, 0]), jnp.bool(False)
     _, rooms, _ = jax.lax.while_loop(lambda carry: ~carry[2], retry, start)
 
-    draws = jax.random.uniform(jax.random.fold_in(key, 0), (5 + count,))
+    draws = _uniforms(key, 5 + count)
     x, y = jnp.indices((_GRID, _GRID), sparse=True)
     grid = jnp.full((_GRID, _GRID), EMPTY, jnp.int16)
     colour = _below(draws[5], COLOURS)

@@ -13,7 +13,7 @@ from jaxvps.envs.vector import VectorEnv
 from jaxvps.errors import InputError
 
 ARENA, GOAL_DISTANCE, REACH = 400.0, 175.0, 50.0
-MOVES = 20 * np.float32([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
+MOVES = 20 * np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)], np.float32)
 MOST_GOALS = 10_000
 
 

@@ -12,6 +12,7 @@ from jaxvps.networks.layers import KERNEL_INIT, GroupedDense, OptionDense
 from jaxvps.settings.agents import TrainSettings
 
 TWINS = 2
+_INTEREST_GAIN = 3  # A lone linear layer needs larger steps than the deep parts do.
 # Heads start at zero: values are equal and policies uniform, so exploration is unbiased.
 _ZEROS = nn.initializers.zeros
 
@@ -98,7 +99,7 @@ class OffPolicyNetwork(nn.Module):
         self.interest = nn.Dense(self.num_options, kernel_init=_ZEROS)
 
     def log_interest(self, inputs: jax.Array) -> jax.Array:
-        return jax.nn.log_softmax(self.interest(inputs.reshape(len(inputs), -1)))
+        return jax.nn.log_softmax(_INTEREST_GAIN * self.interest(inputs.reshape(len(inputs), -1)))
 
     def encode(self, inputs: jax.Array) -> tuple[jax.Array, jax.Array]:
         """The actor's features and the critics'."""

@@ -1,4 +1,4 @@
-"""The settings of `train`: tuned defaults for each agent and task, and the paper's Tables 2 to 5."""
+"""The settings of `train`: defaults for each agent and task, and the paper's Tables 2 to 5."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -34,37 +34,41 @@ _STEPS = Range(1, 2**31 - 1, "between 1 and 2147483647")
 class TrainSettings(Settings):
     """Every setting of `train`. `train_settings` fills in the agent's and the task's defaults."""
 
-    steps: int = setting(300_000, "Environment steps for each seed.", _STEPS)
+    steps: int = setting(400_000, "Environment steps for each seed.", _STEPS)
     seeds: int = setting(1, "Independent runs side by side, from --seed upwards.", POSITIVE)
     log_every: int = setting(2_500, "Steps between rows of metrics.csv.", POSITIVE)
 
     gamma: float = setting(0.99, "Discount.", DISCOUNT)
-    learning_rate: float = setting(0.002, "Adam's step size.", POSITIVE)
-    entropy_weight: float = setting(0.002, "Weight of the policy's entropy.", NON_NEGATIVE)
+    learning_rate: float = setting(0.0025, "Adam's step size.", POSITIVE)
+    actor_rate: float = setting(0.5, "The actor's share of that step size.", POSITIVE)
+    entropy_weight: float = setting(0.0025, "Weight of the policy's entropy.", NON_NEGATIVE)
     max_gradient_norm: float = setting(5.0, "Gradients are clipped to this norm.", POSITIVE)
     num_envs: int = setting(32, "Environments stepped together for each seed.", POSITIVE)
     rollout: int = setting(1, "Steps of every environment between updates.", POSITIVE)
     normalise: bool = setting(True, "Standardise observations and scale rewards.")
 
     batch_size: int = setting(128, "Transitions in an update from replay.", POSITIVE)
-    replay_size: int = setting(100_000, "Steps that the replay holds.", POSITIVE)
+    replay_size: int = setting(50_000, "Steps that the replay holds.", POSITIVE)
     warm_up: int = setting(1_000, "Steps before the first update from replay.", NON_NEGATIVE)
     lookahead: int = setting(5, "Rewards summed in a target from replay.", POSITIVE)
-    target_rate: float = setting(0.1, "Step of the target critics towards the critics.", STEP_SIZE)
+    target_rate: float = setting(0.06, "Step of the target critics towards the critics.", STEP_SIZE)
     rewarded_share: float = setting(
-        0.25, "Least share of a batch taken from just before a reward.", FRACTION
+        0.35, "Least share of a batch taken from just before a reward.", FRACTION
     )
-    rewarded_lead: float = setting(32.0, "How many steps count as just before a reward.", POSITIVE)
+    rewarded_lead: float = setting(35.0, "How many steps count as just before a reward.", POSITIVE)
     imitate_greedy: bool = setting(
         True, "Fit policies and terminations to the critics' soft choice, in place of Eq. 8 and 11."
     )
-    trace_decay: float = setting(0.9, "A2C: lambda of the advantage estimate.", FRACTION)
-    value_weight: float = setting(0.5, "A2C: weight of the value loss.", POSITIVE)
+    trace_decay: float = setting(0.95, "A2C: lambda of the advantage estimate.", FRACTION)
+    advantage_floor: float = setting(
+        0.02, "A2C: added to the advantages' size when they are normalised.", POSITIVE
+    )
+    value_weight: float = setting(5.0, "A2C: weight of the value loss.", POSITIVE)
 
     num_options: int = setting(3, "Options.", POSITIVE)
     option_temperature: float = setting(0.02, "Temperature of the choice of option.", POSITIVE)
     deliberation_cost: float = setting(
-        0.01, "Value that a switch must gain before an option ends.", NON_NEGATIVE
+        0.02, "Value that a switch must gain before an option ends.", NON_NEGATIVE
     )
     interest: bool = setting(True, "Learn where each option belongs, and prefer it there.")
     interest_weight: float = setting(0.05, "Value of a nat of an option's interest.", NON_NEGATIVE)
@@ -81,15 +85,6 @@ class TrainSettings(Settings):
         False, "Ablation SepComm: each option has its own communication weights."
     )
 
-    x1: float = setting(1.0, "")
-    x2: float = setting(0.002, "")
-    x3: float = setting(0.5, "")
-    x4: float = setting(1e-8, "")
-    x5: float = setting(0.5, "")
-    x6: float = setting(1.0, "")
-    x8: float = setting(1.5, "")
-    x9: float = setting(0.002, "")
-    x10: float = setting(1.0, "")
     encoder: str = setting(
         "dense", "For small images: dense layers or the paper's convolutions.", ("dense", "conv")
     )
@@ -112,14 +107,29 @@ class TrainSettings(Settings):
             )
 
 
-_ON_POLICY = {"rollout": 8, "entropy_weight": 0.01, "max_gradient_norm": 0.5, "hidden_size": 16}
-_AGENT_DEFAULTS: dict[str, dict[str, Any]] = {"a2c": _ON_POLICY, "a2c-rim": _ON_POLICY}
+_ON_POLICY = {
+    "num_envs": 16,
+    "rollout": 32,
+    "learning_rate": 0.0025,
+    "actor_rate": 1.0,
+    "entropy_weight": 0.004,
+    "max_gradient_norm": 0.5,
+    "hidden_size": 16,
+    "steps": 800_000,  # Its steps are cheaper, and it needs more of them.
+}
+_AGENT_DEFAULTS: dict[str, dict[str, Any]] = {
+    "oc": {"actor_rate": 2.0, "entropy_weight": 0.001, "target_rate": 0.1, "rewarded_lead": 20.0},
+    "sac": {"learning_rate": 0.003, "rewarded_lead": 55.0},
+    "a2c": _ON_POLICY,
+    "a2c-rim": _ON_POLICY,
+}
 # Keyed by how the environment's name starts. Later entries win.
 _TASK_DEFAULTS: dict[str, dict[str, Any]] = {
-    "MiniGrid-": {"gamma": 0.95},
+    "MiniGrid-": {"gamma": 0.96},
     "MiniGrid-Empty": {"steps": 100_000},
-    "moving-bandit": {"gamma": 0.95},
-    "reacher": {"gamma": 0.95},
+    "MiniGrid-MultiRoom-N2": {"steps": 150_000},
+    "moving-bandit": {"gamma": 0.95, "steps": 200_000},
+    "reacher": {"gamma": 0.95, "steps": 200_000},
 }
 
 _PAPER: dict[str, Any] = {
@@ -130,6 +140,7 @@ _PAPER: dict[str, Any] = {
     "hidden_size": 6,
     "num_envs": 1,
     "lookahead": 1,
+    "actor_rate": 1.0,
     # What the tables leave out follows the authors' code.
     "replay_size": 1_000_000,
     "target_rate": 0.005,
@@ -143,7 +154,7 @@ _PAPER: dict[str, Any] = {
     ),
     **dict.fromkeys(["rewarded_share", "deliberation_cost"], 0.0),
 }
-_PAPER_ON_POLICY = {"num_envs": 20, "rollout": 5}  # A batch of 100.
+_PAPER_ON_POLICY = {"num_envs": 20, "rollout": 5, "value_weight": 0.5}  # A batch of 100.
 _PAPER_AGENTS = {"a2c": _PAPER_ON_POLICY, "a2c-rim": _PAPER_ON_POLICY}
 _PAPER_TASKS: dict[str, dict[str, Any]] = {
     "MiniGrid-Empty": {"learning_rate": 0.0003, "entropy_weight": 0.005},

@@ -116,7 +116,7 @@ def test_termination_follows_the_arriving_options_advantage_where_it_arrives(pre
 
     @once
     def push(params, target):
-        batch = agent.sample(STREAM, experience)
+        batch = agent.sample(STREAM, jax.tree.map(jnp.asarray, experience))
         gradient = jax.grad(lambda p: agent.losses(p, target, STREAM, batch)["termination"])(params)
         return -gradient["params"]["actor"]["OptionDense_0"]["GroupedDense_0"]["bias"][2:9:3]
 
