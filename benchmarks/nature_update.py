@@ -55,7 +55,7 @@ def torch_rows(training, settings, updates, device, compile_modes=()):
 def main():
     settings = PAPER.override({"frames": 8192})
     training, _ = corridor_training(settings)
-    print_table(HEADER, [jaxvps_row(training, 50), *torch_rows(training, settings, 25, "cpu")])
+    print_table(HEADER, [jaxvps_row(training, 100), *torch_rows(training, settings, 50, "cpu")])
 
 
 if __name__ == "__main__":

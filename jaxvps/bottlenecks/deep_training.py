@@ -80,7 +80,7 @@ class Training(NamedTuple):
             self.advance,
             self.initial(),
             total=steps,
-            chunk=50 if slow else 500,
+            chunk=100 if slow else 500,
             unit="update",
             metrics_file=metrics_file,
         )

@@ -79,7 +79,8 @@ def fit_embedding(
     scaling = (
         _image_scaling(sample) if is_image(sample.shape[1:]) else _vector_scaling(random, sample)
     )
-    embedding = Embedding(*(np.asarray(array, np.float32) for array in scaling), None, None, None)
+    centre, spread, floor, waves = (np.asarray(array, np.float32) for array in scaling)
+    embedding = Embedding(centre, spread, floor, waves, None, None, None)
     features = in_blocks(_features, embedding, sample)
     mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
     features -= mean
@@ -87,7 +88,7 @@ def fit_embedding(
     # Whitening alone would make components that hold only noise as loud as the rest.
     gain = np.sqrt(np.maximum(variance - noise, 0)) / np.maximum(variance, 1e-30)
     # Few widths, so that a new seed seldom means a new compilation.
-    width = 128 * math.ceil(max(np.count_nonzero(gain), 1) / 128)
+    width = 128 * math.ceil(max(int(np.count_nonzero(gain)), 1) / 128)
     projection = (axes * gain)[:, :width].astype(np.float32)
     reach = _REACH * np.einsum("ij,ij->i", features, features).max()
     embedding = embedding._replace(mean=mean, projection=projection, reach=np.float32(reach))
@@ -107,7 +108,7 @@ def in_blocks(function: Any, model: Any, observations: np.ndarray, block: int = 
         results = results or [np.empty((count, *part.shape[1:]), part.dtype) for part in outputs]
         for result, part in zip(results, outputs, strict=True):
             result[start : start + size] = np.asarray(part)[:size]
-    return structure.unflatten(results or [])
+    return jax.tree.unflatten(structure, results or [])
 
 
 _features = jax.jit(Embedding.features)

@@ -17,7 +17,7 @@ from jaxvps.runs.folder import Callback, Run, open_run, read_config
 from jaxvps.settings.base import SEED, checked, refuse_unknown
 from jaxvps.settings.deep import METHODS, DeepOptionSettings
 
-_SHOWN = 16_384  # Steps of the replay that a figure is drawn from.
+_SHOWN = 8192  # Steps of the replay that a figure is drawn from, where there is no map.
 
 
 def deep_bottlenecks(
@@ -139,8 +139,8 @@ def _prepare(run: Run, source: Source) -> tuple[Any, Any, np.ndarray]:
     fourier = deep_vps.run_rewards(run, replay, settings, source.seed)
     examples = deep_vps.reward_examples(replay, fourier, settings.encoder)
     observations = all_observations(replay)
-    # Spread over time, a step at a time from each copy of the environment in turn.
-    shown = np.linspace(0, len(observations) - 1, min(len(observations), _SHOWN)).astype(int)
+    count = 0 if hasattr(source.world, "survey") else min(len(observations), _SHOWN)
+    shown = np.linspace(0, len(observations) - 1, count).astype(int)
     return examples, fourier, observations[shown]
 
 

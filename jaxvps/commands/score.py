@@ -112,7 +112,8 @@ def find_peaks(
 ) -> np.ndarray:
     """Up to `count` positions, each the highest that is `distance` or more from those before it."""
     positions = np.arange(len(heights)) if positions is None else positions
-    left, peaks = positions[np.argsort(-heights, kind="stable")], []
+    left = positions[np.argsort(-heights, kind="stable")]
+    peaks: list[int] = []
     while len(left) and len(peaks) < count:
         peaks.append(left[0])
         left = left[np.abs(left - left[0]) >= distance]

@@ -14,7 +14,7 @@ class GymnasiumVectorEnv(HostVectorEnv):
     """`num_envs` results of `make_one()`, stepped in turn. Discrete spaces count from 0."""
 
     def __init__(self, make_one: Callable[[], gymnasium.Env], num_envs: int, seed: int) -> None:
-        self.envs = gymnasium.vector.SyncVectorEnv(
+        self.envs: Any = gymnasium.vector.SyncVectorEnv(
             [make_one] * num_envs, autoreset_mode=gymnasium.vector.AutoresetMode.NEXT_STEP
         )
         observations, actions = self.envs.single_observation_space, self.envs.single_action_space

@@ -79,7 +79,7 @@ def _backward(stride: int, saved: Any, gradient: jax.Array) -> tuple[jax.Array, 
     mirrored = jnp.moveaxis(_fold(jnp.moveaxis(kernel, -1, 0), stride), 0, 2)[::-1, ::-1]
     image_gradient = _unfold(convolve_natively(gradient, mirrored, 1, size - 1), stride)
     unused = [(0, 0), (0, images.shape[1] - height), (0, images.shape[2] - width), (0, 0)]
-    return jax.lax.optimization_barrier(jnp.pad(image_gradient, unused)), kernel_gradient
+    return jnp.pad(image_gradient, unused), kernel_gradient
 
 
 convolve_with_own_gradient.defvjp(_forward, _backward)

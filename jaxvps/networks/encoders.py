@@ -2,8 +2,13 @@
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 
 from jaxvps.networks.convolution import Convolution
+
+# The usual gradient selects, which on a CPU can compile to a branch that is mispredicted.
+_relu = jax.custom_jvp(lambda inputs: jnp.maximum(inputs, 0))
+_relu.defjvps(lambda tangent, outputs, _: tangent * jnp.sign(outputs))
 
 
 class MLPEncoder(nn.Module):
@@ -22,7 +27,7 @@ class NatureEncoder(nn.Module):
     @nn.compact
     def __call__(self, images: jax.Array) -> jax.Array:
         for features, size, stride in ((32, 8, 4), (64, 4, 2), (64, 3, 1)):
-            images = nn.relu(Convolution(features, size, stride)(images))
+            images = _relu(Convolution(features, size, stride)(images))
         return nn.relu(nn.Dense(512)(images.reshape(*images.shape[:-3], -1)))
 
 

@@ -54,7 +54,7 @@ def side_by_side(paths: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
         tiles = [as_rgb(path[min(time, len(path) - 1)]) for path in paths]
         tiles += [np.zeros_like(tiles[0])] * (rows * columns - len(tiles))
         grid = np.pad(tiles, ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=255)
-        yield np.vstack([np.hstack(row) for row in np.split(grid, rows)])
+        yield np.vstack([np.hstack(list(row)) for row in np.split(grid, rows)])
 
 
 def draw_frame(axes: Axes, image: np.ndarray, caption: str) -> None:
