@@ -1,6 +1,7 @@
 """Deep VPS with default settings against the exact VPS of the same rewards."""
 
 import time
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from experiments.exact_on_maps import exact_vps, mean_correlation
 from experiments.start import report, start
 from jaxvps.commands.deep import deep_bottlenecks
+from jaxvps.envs.generated import map_text, maze_grid, room_grid
 from jaxvps.envs.registry import make_env
 from jaxvps.settings.deep import DeepSettings
 
@@ -37,7 +39,7 @@ def measure(name, noise, seed):
     learned = model.vps(world.survey()[1])
     _, exact = exact_vps(world, jax.jit(model.fourier.__call__), DeepSettings().gamma)
     return {
-        "environment": name,
+        "environment": Path(name).name,
         "cells": world.grid.sum(),
         "noise": noise,
         "seed": seed,
@@ -52,7 +54,11 @@ def measure(name, noise, seed):
 def main():
     arguments = start(maps=True)
     cases = [("visual-corridor", 0.0), ("visual-corridor", NOISE), ("point-rooms", 0.0)]
-    cases += [(f"pixels:{name}", NOISE) for name in ("rooms", "maze", *arguments.maps)]
+    generated = {"maze-299": maze_grid(10, 15, 1), "rooms-299": room_grid(2, 3, 7, 1, 0)[0]}
+    paths = [arguments.out / f"{name}.map" for name in generated]
+    for path, grid in zip(paths, generated.values(), strict=True):
+        path.write_text(map_text(grid))
+    cases += [(f"pixels:{name}", NOISE) for name in ("rooms", *paths, *arguments.maps)]
     seeds = range(arguments.seed, arguments.seed + SEEDS)
     report(
         arguments.out / "accuracy.csv", [measure(*case, seed) for case in cases for seed in seeds]

@@ -1,5 +1,7 @@
 """`bottlenecks` and `discover` for observations that are arrays."""
 
+import ctypes
+import platform
 from pathlib import Path
 from typing import Any
 
@@ -136,12 +138,20 @@ def _open(source: Source, out: Any, command: str, settings: Any, budget: str, ca
 def _prepare(run: Run, source: Source) -> tuple[Any, Any, np.ndarray]:
     """The examples, the rewards and observations to show. An MLP's frames are freed on return."""
     replay, settings = source.replay(run), source.fitted_settings()
+    _return_freed_memory()
     fourier = deep_vps.run_rewards(run, replay, settings, source.seed)
     examples = deep_vps.reward_examples(replay, fourier, settings.encoder)
+    _return_freed_memory()
     observations = all_observations(replay)
     count = 0 if hasattr(source.world, "survey") else min(len(observations), _SHOWN)
     shown = np.linspace(0, len(observations) - 1, count).astype(int)
     return examples, fourier, observations[shown]
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps some 200 MB that collecting and compiling have freed, unless it is asked."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _save_vps(folder: Path, source: Source, model: DeepVPS, shown: np.ndarray) -> None:

@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-_THIN = 32  # Channels, below which a matrix product for each tap of a kernel would be wasteful.
+_THIN = 32  # Channels, below which work for each tap of a kernel is too small to be efficient.
 
 
 class Convolution(nn.Module):
@@ -36,14 +36,10 @@ class Convolution(nn.Module):
 
 
 def convolve_natively(
-    images: jax.Array, kernel: jax.Array, stride: int, padding: int = 0
+    images: jax.Array, kernel: jax.Array, stride: int, padding: Any = "VALID"
 ) -> jax.Array:
     return jax.lax.conv_general_dilated(
-        images,
-        kernel,
-        (stride, stride),
-        [(padding, padding)] * 2,
-        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        images, kernel, (stride, stride), padding, dimension_numbers=("NHWC", "HWIO", "NHWC")
     )
 
 
@@ -56,11 +52,15 @@ def convolve_patches(images: jax.Array, kernel: jax.Array, stride: int) -> jax.A
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def convolve_with_own_gradient(images: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     """For a kernel whose size is a multiple of the stride."""
-    return convolve_natively(images, kernel, stride)
+    if images.shape[-1] < _THIN:
+        return convolve_natively(images, kernel, stride)
+    # XLA has a faster kernel for a padded convolution, so add a row and drop what it gives.
+    rows = (images.shape[1] - len(kernel)) // stride + 1
+    return convolve_natively(images, kernel, stride, [(0, 1), (0, 0)])[:, :rows]
 
 
 def _forward(images: jax.Array, kernel: jax.Array, stride: int) -> Any:
-    return convolve_natively(images, kernel, stride), (images, kernel)
+    return convolve_with_own_gradient(images, kernel, stride), (images, kernel)
 
 
 def _backward(stride: int, saved: Any, gradient: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -77,7 +77,9 @@ def _backward(stride: int, saved: Any, gradient: jax.Array) -> tuple[jax.Array, 
     folded = jnp.hstack(products).reshape(features, size, size, -1)
     kernel_gradient = jnp.moveaxis(_unfold(folded, stride), 0, -1)
     mirrored = jnp.moveaxis(_fold(jnp.moveaxis(kernel, -1, 0), stride), 0, 2)[::-1, ::-1]
-    image_gradient = _unfold(convolve_natively(gradient, mirrored, 1, size - 1), stride)
+    image_gradient = _unfold(
+        convolve_natively(gradient, mirrored, 1, [(size - 1,) * 2] * 2), stride
+    )
     unused = [(0, 0), (0, images.shape[1] - height), (0, images.shape[2] - width), (0, 0)]
     return jnp.pad(image_gradient, unused), kernel_gradient
 

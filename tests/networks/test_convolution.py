@@ -7,7 +7,7 @@ from jaxvps.networks.convolution import Convolution, convolve_natively
 
 
 @pytest.mark.parametrize(
-    ("size", "stride", "channels"), [(8, 4, 1), (4, 2, 8), (3, 1, 2), (2, 1, 3), (3, 2, 1)]
+    ("size", "stride", "channels"), [(8, 4, 1), (4, 2, 32), (3, 1, 32), (2, 1, 3), (3, 2, 1)]
 )
 def test_values_and_gradients_are_those_of_xla(size, stride, channels):
     random = np.random.default_rng(0)
