@@ -68,15 +68,15 @@ class OffPolicyAgent(Agent):
         network.action_values(beliefs.action, memory.option, action)
         return beliefs.option
 
-    def bind(self, params: Any, target: Any) -> tuple[Any, Any, Any]:
+    def bind(self, params: Any, target: Any) -> tuple[Any, ...]:
         """The network to train, the same with no gradient, and the slow one that gives targets.
 
         Only critics have targets: the slow network's actor is the present one.
         """
         frozen = jax.lax.stop_gradient(params)["params"]
         present = {name: part for name, part in frozen.items() if name.startswith("actor")}
-        online, fixed, slow = params["params"], frozen, target["params"] | present
-        return tuple(self.network.bind({"params": each}) for each in (online, fixed, slow))
+        versions = params["params"], frozen, target["params"] | present
+        return tuple(self.network.bind({"params": each}) for each in versions)
 
     def sample(self, stream: Stream, experience: Experience) -> Transitions:
         (replay, rewarded, scales), settings = experience, self.settings

@@ -1,6 +1,7 @@
 """Several seeds of one agent in one environment, advanced together between rows of metrics."""
 
 import functools
+import operator
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,7 @@ class Program:
 
     def __init__(self, agent: str, env: VectorEnv) -> None:
         self.env, self.trainer = env, Trainer(agent, env)
-        self.start_one = jax.jit(self.trainer.start)
+        self.start_one = jax.jit(lambda lane: self.trainer.start(*lane))
         self.start = self._compile(self.start_one, donate=False)
         self.restart = self._compile(self.trainer.restart, donate=True)
         self.advance = self._compile(self.trainer.advance_through, donate=True)
@@ -67,22 +68,28 @@ def _program(agent: str, source: Any, num_envs: int, seed: int) -> Program:
 
 
 class Population:
-    """The seeds from `seed` upwards. Their state is a list, with an entry for each program.
+    """A lane for each seed from `seed` upwards, at each of `points`, which differ only in floats.
 
-    All seeds of a JAX environment share a program. Each seed of an emulator has its own.
+    Its state is a list with an entry for each program. All lanes of a JAX environment share one
+    program, and each lane of an emulator has its own.
     """
 
-    def __init__(self, source: Any, agent: str, seed: int, settings: TrainSettings) -> None:
-        self.seeds = seed + np.arange(settings.seeds, dtype=np.uint32)
+    def __init__(self, source: Any, agent: str, seed: int, *points: TrainSettings) -> None:
+        settings = points[0]
+        self.seeds = np.tile(seed + np.arange(settings.seeds, dtype=np.uint32), len(points))
         self.log_every, self.round_steps = settings.log_every, settings.num_envs * settings.rollout
         # The compiled code does not depend on these, so they must not tell two programs apart.
-        self.settings = settings.override({"steps": 1, "seeds": 1, "log_every": 1})
+        alike = (point.override({"steps": 1, "seeds": 1, "log_every": 1}) for point in points)
+        floats = jax.tree.map(
+            lambda *values: np.repeat(np.array(values, "f"), settings.seeds), *alike
+        )
+        self._lanes = self.seeds, floats
         first = _program(agent, source, settings.num_envs, seed)
         self.env, self.agent = first.env, first.trainer.agent(settings)
-        one_seed = tree_bytes(jax.eval_shape(first.start_one, self.seeds[0], self.settings))
+        one_lane = jax.eval_shape(first.start_one, jax.tree.map(lambda leaf: leaf[0], self._lanes))
         require_memory(
-            2 * settings.seeds * one_seed,  # Saving or advancing a state can copy it.
-            f"training {settings.seeds:,} seed(s)",
+            2 * len(self.seeds) * tree_bytes(one_lane),  # Saving or advancing a state can copy it.
+            f"training {len(self.seeds):,} seed(s)",
             "Lower replay_size or seeds.",
         )
         others = () if self.env.pure else self.seeds[1:].tolist()
@@ -96,8 +103,11 @@ class Population:
         return self.log_every * min(max(rows, 1), _MOST_ROWS)
 
     def start(self) -> list[TrainState]:
-        groups = zip(self.programs, np.split(self.seeds, len(self.programs)), strict=True)
-        return [program.start(seeds, self.settings) for program, seeds in groups]
+        groups = np.split(np.arange(len(self.seeds)), len(self.programs))
+        return [
+            program.start(jax.tree.map(operator.itemgetter(group), self._lanes))
+            for program, group in zip(self.programs, groups, strict=True)
+        ]
 
     def advance(
         self, states: list[TrainState], start: int, stop: int
@@ -108,8 +118,8 @@ class Population:
         results = []
         for program, state in zip(self.programs, states, strict=True):
             if start and not self._episodes_are_live:
-                state = program.restart(state, self.settings)
-            results.append(program.advance(state, self.settings, rounds))
+                state = program.restart(state)
+            results.append(program.advance(state, rounds))
         self._episodes_are_live = True
         count = np.count_nonzero(np.diff(steps))
         totals = jax.tree.map(

@@ -13,7 +13,7 @@ _LARGEST_CODE = 15
 
 
 class Scales(NamedTuple):
-    count: jax.Array
+    count: jax.Array  # type: ignore[assignment]
     mean: jax.Array
     variance: jax.Array
     reward_trace: jax.Array  # Each environment's discounted sum of past rewards.
@@ -28,14 +28,14 @@ class Scaler:
 
     def __init__(self, space: Space, settings: TrainSettings) -> None:
         self.space, self.settings = space, settings
-        self.whole = isinstance(space, Discrete) or space.low.dtype.kind in "biu"
+        self.integers = isinstance(space, Discrete) or space.low.dtype.kind in "biu"
 
     def _raw_inputs(self, observation: jax.Array) -> jax.Array:
         if isinstance(self.space, Discrete):
             return jax.nn.one_hot(observation, self.space.size, dtype=jnp.float32)
         low, high = (np.atleast_1d(bound) for bound in self.space)
         observation = observation.reshape(-1, *low.shape)
-        codes = self.whole and low.min() >= 0 and 1 < high.max() <= _LARGEST_CODE
+        codes = self.integers and low.min() >= 0 and 1 < high.max() <= _LARGEST_CODE
         if codes and self.settings.normalise:
             observation = _bits(observation, high.reshape(-1, high.shape[-1]).max(axis=0))
         inputs = observation.astype(jnp.float32)
@@ -67,7 +67,7 @@ class Scaler:
         if not self.settings.normalise:
             return inputs
         # The floor keeps a rare bit or a still pixel from being blown up.
-        floor = 2.0 if self.whole else 1e-6
+        floor = 2.0 if self.integers else 1e-6
         return jnp.clip((inputs - scales.mean) * jax.lax.rsqrt(scales.variance + floor), -10, 10)
 
     def reward(self, scales: Scales, reward: jax.Array) -> jax.Array:

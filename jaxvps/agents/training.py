@@ -36,6 +36,7 @@ class Episodes(NamedTuple):
 
 class TrainState(NamedTuple):
     seed: jax.Array
+    settings: TrainSettings  # Its floats are arrays, so that each seed can have its own.
     learner: Learner
     experience: Experience
     episodes: Episodes
@@ -74,21 +75,21 @@ class Trainer:
         learner = Learner(params, params, _optimiser(settings).init(params))
         replay = empty_replay(_closing_step(agent, episodes), agent.replay_rows)
         rewarded = empty_marks(max(_REMEMBERED_REWARDS, self.env.num_envs))
-        return TrainState(seed, learner, Experience(replay, rewarded, scales), episodes)
+        return TrainState(seed, settings, learner, Experience(replay, rewarded, scales), episodes)
 
-    def restart(self, state: TrainState, settings: TrainSettings) -> TrainState:
+    def restart(self, state: TrainState) -> TrainState:
         """Cuts the running episodes short and starts new ones, for an emulator that lost them."""
-        agent, replay = self.agent(settings), state.experience.replay
+        agent, replay = self.agent(state.settings), state.experience.replay
         replay = add_step(replay, _closing_step(agent, state.episodes))
         episodes = self._new_episodes(agent, derive_key(state.seed, _START, replay.added))
         experience = state.experience._replace(replay=replay)
         return state._replace(experience=experience, episodes=episodes)
 
     def advance(
-        self, state: TrainState, settings: TrainSettings, start: jax.Array, stop: jax.Array
+        self, state: TrainState, start: jax.Array, stop: jax.Array
     ) -> tuple[TrainState, Totals]:
         """Runs the rounds from `start` up to `stop`."""
-        agent = self.agent(settings)
+        agent = self.agent(state.settings)
         rounds = Stream(*jax.random.key_data(derive_key(state.seed, _ROUNDS)))
 
         def move(carry: Any, stream: Stream) -> tuple[Any, None]:
@@ -99,17 +100,17 @@ class Trainer:
             (state, totals), stream = carry, rounds.branch(index)
             learner, loss = _update(agent, state.learner, stream.branch(0), state.experience)
             carry = state._replace(learner=learner), totals.plus(Totals(updates=1, loss=loss))
-            return jax.lax.scan(move, carry, stream.branch(1 + jnp.arange(settings.rollout)))[0]
+            return jax.lax.scan(move, carry, stream.branch(1 + jnp.arange(agent.settings.rollout)))[
+                0
+            ]
 
         totals = jax.tree.map(jnp.float32, Totals())
         return jax.lax.fori_loop(start, stop, one_round, (state, totals))
 
-    def advance_through(
-        self, state: TrainState, settings: TrainSettings, rounds: jax.Array
-    ) -> tuple[TrainState, Totals]:
+    def advance_through(self, state: TrainState, rounds: jax.Array) -> tuple[TrainState, Totals]:
         """Advances from each of `rounds` to the next, with totals for each stretch."""
         return jax.lax.scan(
-            lambda state, bounds: self.advance(state, settings, *bounds),
+            lambda state, bounds: self.advance(state, *bounds),
             state,
             (rounds[:-1], rounds[1:]),
         )

@@ -1,18 +1,22 @@
 """Train an agent, load its policy, and film an episode."""
 
+import contextlib
 import dataclasses
+import operator
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxvps.agents.policy import Policy, policy_arrays
 from jaxvps.agents.population import Population
 from jaxvps.errors import InputError
-from jaxvps.files import PathLike, Table, load_arrays, read_table, save_arrays
+from jaxvps.files import PathLike, Table, load_arrays, read_table, save_arrays, write_table
 from jaxvps.report import training
-from jaxvps.runs.folder import Callback, open_run, read_config
+from jaxvps.runs.folder import Callback, Run, open_run, read_config
 from jaxvps.runs.loop import run_chunks
 from jaxvps.settings.agents import TrainSettings, train_settings
 from jaxvps.settings.base import SEED, checked
@@ -69,34 +73,69 @@ def train(
     is saved there: calling again continues it, extends it to more `steps`, or just loads it.
     `callback` gets each row of metrics as a dict.
     """
+    settings = settings_for(env, agent, preset, overrides)
+    return train_together(env, agent, [settings], [out], seed, callback)[0]
+
+
+def settings_for(env: Any, agent: str, preset: str, overrides: dict[str, Any]) -> TrainSettings:
+    return train_settings(env if isinstance(env, str) else "", agent, preset, overrides)
+
+
+def train_together(
+    env: Any,
+    agent: str,
+    points: Sequence[TrainSettings],
+    outs: Sequence[PathLike | None],
+    seed: int,
+    callback: Callback | None = None,
+    shared: tuple[Run, str] | None = None,
+) -> list[TrainResult]:
+    """Trains at several `points` that differ only in floats side by side, each into its `out`.
+
+    More than one point need a `shared` run, and a name in it for their checkpoints and log.
+    """
     env = os.fspath(env) if isinstance(env, os.PathLike) else env
-    settings = train_settings(env if isinstance(env, str) else "", agent, preset, overrides)
-    population = Population(env, agent, checked("seed", seed, int, SEED), settings)
+    population = Population(env, agent, checked("seed", seed, int, SEED), *points)
     name = env if isinstance(env, str) else str(env()) if callable(env) else type(env).__name__
-    with open_run(
-        out,
-        command="train",
-        env=name,
-        seed=seed,
-        settings={"agent": agent, **settings.as_dict()},
-        extendable=("steps",),
-        callback=callback,
-    ) as run:
-        if run.folder and run.finished:
-            return load_training(run.folder)
+    same: dict[str, Any] = {"command": "train", "env": name, "seed": seed, "extendable": ("steps",)}
+    with contextlib.ExitStack() as stack:
+        runs = [
+            stack.enter_context(open_run(out, settings={"agent": agent, **point.as_dict()}, **same))
+            for point, out in zip(points, outs, strict=True)
+        ]
+        if all(run.finished for run in runs):
+            return [load_training(run.folder) for run in runs if run.folder]
+        lanes = np.arange(len(population.seeds)).reshape(len(points), -1)
+        folders = [Path(out).name if out else f"point-{k}" for k, out in enumerate(outs)]
+        labels = [f"{seed + k}-of-{folder}" for folder in folders for k in range(lanes.shape[1])]
+
+        def advance(states: Any, start: int, stop: int) -> tuple[Any, Table]:
+            states, rows = population.advance(states, start, stop)
+            if shared:  # A joint log must tell one seed's lanes apart.
+                rows["seed"] = np.resize(labels, len(rows["seed"]))
+            return states, rows
+
+        loop, stage = shared or (runs[0], "train")
         states, metrics = run_chunks(
-            run,
-            "train",
-            population.advance,
+            dataclasses.replace(loop, callback=callback),
+            stage,
+            advance,
             population.start(),
-            total=settings.steps,
+            total=points[0].steps,
             chunk=population.chunk,
+            metrics_file=f"{stage}.csv" if shared else "metrics.csv",
         )
-        result = TrainResult(name, agent, settings, metrics, policy_arrays(states, population.env))
-        if run.output:
-            save_arrays(run.output / "policy.npz", result.arrays)
-            _draw_learning_curve(run.output / "learning_curve", result)
-    return result
+        metrics["seed"] = np.resize(population.seeds.astype(int), len(metrics["seed"]))
+        results, arrays = [], policy_arrays(states, population.env)
+        for point, run, own in zip(points, runs, lanes, strict=True):
+            rows = {
+                key: cells.reshape(-1, lanes.size)[:, own].ravel() for key, cells in metrics.items()
+            }
+            policies = arrays | {"seeds": jax.tree.map(operator.itemgetter(own), arrays["seeds"])}
+            results.append(TrainResult(name, agent, point, rows, policies))
+            if run.output:
+                _write(run.output, results[-1])
+    return results
 
 
 def load_training(folder: PathLike) -> TrainResult:
@@ -141,12 +180,14 @@ def record_episode(
     return total
 
 
-def _draw_learning_curve(stem: Path, result: TrainResult) -> None:
+def _write(folder: Path, result: TrainResult) -> None:
     from jaxvps.report.curves import draw_curves
     from jaxvps.report.style import figure
 
+    write_table(folder / "metrics.csv", result.metrics)
+    save_arrays(folder / "policy.npz", result.arrays)
     steps, curves = training.learning_curves(result.metrics)
-    with figure(stem, panel=(4.4, 3.0)) as (axes,):
+    with figure(folder / "learning_curve", panel=(4.4, 3.0)) as (axes,):
         draw_curves(axes, steps, {result.agent: curves}, "steps", "return")
         axes.locator_params(axis="x", nbins=5)
         axes.set_title(result.env)

@@ -24,7 +24,7 @@ def cell(kind: Any, colour: Any = 0, state: Any = 0) -> Any:
 
 def unpack(cells: jax.Array) -> jax.Array:
     """The inverse of `cell`, on a new last axis."""
-    return cells[..., None] >> np.int16([0, 4, 7]) & np.int16([15, 7, 3])
+    return cells[..., None] >> np.array([0, 4, 7], np.int16) & np.array([15, 7, 3], np.int16)
 
 
 UNSEEN, EMPTY, DOOR = 0, 1, 4

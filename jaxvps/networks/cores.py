@@ -23,7 +23,7 @@ class LSTMs(nn.Module):
         hidden, cell = jnp.split(memory, 2, axis=-1)
         gates = drive + GroupedDense(self.groups, hidden.shape[-1] // self.groups, 4)(hidden)
         # A sigmoid is a shifted tanh, so one kernel serves all four gates.
-        slope = np.repeat(np.float32([0.5, 0.5, 0.5, 1]), hidden.shape[-1])
+        slope = np.repeat(np.array([0.5, 0.5, 0.5, 1], np.float32), hidden.shape[-1])
         write, keep, show, content = jnp.split(slope * jnp.tanh(slope * gates) + 1 - slope, 4, -1)
         cell = keep * cell + write * content
         hidden = show * jnp.tanh(cell)

@@ -176,4 +176,4 @@ def train_settings(
     for start, changes in tasks.items():
         if env.startswith(start):
             values = values | changes
-    return TrainSettings(**values | dict(overrides or {}))
+    return TrainSettings().override({**values, **(overrides or {})})

@@ -9,7 +9,8 @@ from gymnax.environments import environment, spaces
 from PIL import Image
 
 from jaxvps.agents.training import Trainer
-from jaxvps.commands.train import load_policy, record_episode, train
+from jaxvps.commands.sweep import sweep
+from jaxvps.commands.train import load_policy, load_training, record_episode, train
 from jaxvps.envs.minigrid import farama
 from jaxvps.errors import InputError, RunStopped
 from jaxvps.files import read_table
@@ -116,6 +117,36 @@ def test_seeds_rates_and_rows_neither_recompile_nor_touch_other_seeds(folder, mo
         for seed, rows in ((0, 32), (1, 2000))
     )
     jax.tree.map(np.testing.assert_array_equal, fine, coarse)
+
+
+def test_a_sweeps_points_equal_separate_runs_and_continue_together(folder, tmp_path):
+    grid, sizes = {"learning_rate": [0.001, 0.004]}, SHORT | {"seeds": 1, "seed": 5}
+    sweep("train", EMPTY, grid, steps=2000, out=tmp_path, **sizes)
+    rows = []
+    swept = sweep("train", EMPTY, grid, steps=3000, out=tmp_path, callback=rows.append, **sizes)
+    assert [row["seed"] for row in rows] == ["5-of-point-0", "5-of-point-1"]
+    assert swept.table["learning_rate"].tolist() == grid["learning_rate"]
+    for number, rate in enumerate(grid["learning_rate"]):
+        alone = train(EMPTY, steps=3000, seed=5, learning_rate=rate, **SHORT)
+        point = load_training(tmp_path / f"point-{number}")
+        for name, cells in alone.metrics.items():
+            np.testing.assert_array_equal(point.metrics[name], cells[::2])
+        jax.tree.map(np.testing.assert_array_equal, point.policy().params, alone.policy().params)
+
+
+def test_a_run_saved_on_two_devices_continues_on_one(launch, tmp_path):
+    sizes = {"seeds": 3, "num_envs": 4, "rollout": 4, "encoder_size": 8, "log_every": 160}
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in sizes.items()]
+    flags += ["--agent=a2c", "--steps=320", f"--out={tmp_path}"]
+    process = launch("train", "moving-bandit", *flags, JAX_NUM_CPU_DEVICES="2")
+    assert process.wait() == 0, process.stdout.read()
+    rows = []
+    continued = train(
+        "moving-bandit", "a2c", steps=640, out=tmp_path, callback=rows.append, **sizes
+    )
+    assert {row["step"] for row in rows} == {480, 640}
+    alone = train("moving-bandit", "a2c", steps=640, **sizes)
+    jax.tree.map(np.testing.assert_array_equal, continued.metrics, alone.metrics)
 
 
 def test_divergence_names_the_step_and_seed(folder):
