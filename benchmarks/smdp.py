@@ -103,12 +103,13 @@ def main() -> None:
     options = jaxvps.discover(mdp)
     ones = np.ones(100, np.float32)
     shared = (Dynamics.of(mdp), Schedule(0.1 * ones, 0.05 * ones, 0.99, 200))
-    runs = Task(np.full(40, START, np.int32), np.full(40, GOAL, np.int32))
     peer, rows = peer_rate(mdp, options), []
     for sets in (1, 10):
         choices = devices.stack([Choices.of(mdp, options)] * sets)
 
-        def play(sets=sets, choices=choices):
+        runs = Task(*(np.full((sets, 40), state, np.int32) for state in (START, GOAL)))
+
+        def play(sets=sets, runs=runs, choices=choices):
             return play_runs(range(sets), 0, runs, choices, *shared)
 
         timing = time_function(play)

@@ -10,7 +10,9 @@ def main() -> None:
     arguments = start()
     paper = {"seed": arguments.seed, "preset": "paper"}
     four = jaxvps.compare("rooms", **paper, out=arguments.out / "4-pairs")
-    many = jaxvps.compare("rooms", **paper, pairs=100, task_runs=1, out=arguments.out / "100-pairs")
+    many = jaxvps.compare(
+        "rooms", **paper, pairs=100, same_pairs=False, task_runs=1, out=arguments.out / "100-pairs"
+    )
     print(f"4 pairs, {four.summary()}\n\n100 pairs, {many.summary()}")
     methods = four.measurements["rooms"]
     with figure(arguments.out / "reward_collection", 2, 2, (3.4, 2.3)) as panels:

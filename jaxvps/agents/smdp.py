@@ -87,9 +87,12 @@ def smdp_q_learning(
             counter = _DRAWS_PER_STEP * running.time + 2
             outcome, moved, stops = choices.step(dynamics, draws, counter, running.state, choice)
             arrived = moved == task.goal
-            reward = jnp.where(arrived, GOAL_REWARD, STEP_REWARD)
+            terminated = read(dynamics.terminated, outcome)
+            # An end elsewhere than at the goal costs all the steps left, or it would be a way out.
+            charged = jnp.where(terminated, schedule.max_steps - running.time, 1)
+            reward = jnp.where(arrived, GOAL_REWARD, STEP_REWARD * charged)
             reward = jnp.where(task.goal < 0, read(dynamics.reward, outcome), reward)
-            ended = arrived | read(dynamics.terminated, outcome)
+            ended = arrived | terminated
             return _Running(
                 moved,
                 running.time + 1,

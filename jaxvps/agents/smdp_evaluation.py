@@ -47,9 +47,9 @@ def learning_curves(
     dynamics: Dynamics,
     settings: CompareSettings,
 ) -> np.ndarray:
-    """[sets, tasks, points]: the return while learning, as a mean over each set's runs."""
+    """[sets, tasks, points]: the return while learning tasks [sets, tasks], as a mean over runs."""
     interval, tests = settings.test_interval, settings.test_episodes
-    points = -(-settings.task_episodes // interval)
+    points = settings.curve_points
     trains = np.tile(np.arange(interval + tests) < interval, points).astype(np.float32)
     schedule = Schedule(
         settings.epsilon * trains,
@@ -57,34 +57,45 @@ def learning_curves(
         settings.task_gamma,
         settings.task_steps,
     )
-    runs = Task(*(np.repeat(column, settings.task_runs) for column in tasks))
+    runs = Task(*(np.repeat(column, settings.task_runs, axis=1) for column in tasks))
     returns = play_runs(seeds, 2, runs, choices, dynamics, schedule).total_reward
-    by_point = np.reshape(returns, (len(seeds), len(tasks.goal), settings.task_runs, points, -1))
+    by_point = np.reshape(
+        returns, (len(seeds), tasks.goal.shape[1], settings.task_runs, points, -1)
+    )
     return by_point[..., interval if tests else 0 :].mean(axis=(2, 4))
 
 
 def completion_rates(
-    seeds: Sequence[int], choices: Choices, dynamics: Dynamics, settings: CompareSettings
+    mdp: FiniteMDP,
+    seeds: Sequence[int],
+    choices: Choices,
+    dynamics: Dynamics,
+    settings: CompareSettings,
 ) -> np.ndarray:
-    """[sets]: the share of uniformly random episodes that end with the best final reward."""
+    """[sets]: the share of uniformly random episodes that terminate well.
+
+    That is with a final reward nearer the best one than the worst, so any if all are alike.
+    """
     ones = np.ones(settings.completion_episodes, np.float32)
     schedule = Schedule(ones, 0 * ones, settings.task_gamma, settings.task_steps)
-    final_reward = play_runs(seeds, 3, OWN_TASK, choices, dynamics, schedule).final_reward
-    return (final_reward == dynamics.reward[dynamics.terminated].max()).mean(axis=(1, 2))
+    runs = devices.stack([OWN_TASK] * len(seeds))
+    final_reward = play_runs(seeds, 3, runs, choices, dynamics, schedule).final_reward
+    finals = mdp.reward[mdp.terminated]
+    return (final_reward >= (finals.min() + finals.max()) / 2).mean(axis=(1, 2))
 
 
 def play_runs(
     seeds: Sequence[int], use: int, runs: Task, choices: Choices, *shared: Any
 ) -> Episodes:
-    """[sets, runs, episodes]: Q-learning with each set's choices. `use` keeps the draws apart."""
-    streams = devices.stack([Stream.of(seed, use, shape=runs.goal.shape) for seed in seeds])
-    return devices.to_host(_play_sets((streams, choices), runs, *shared))
+    """[sets, runs, episodes]: Q-learning on tasks [sets, runs]. `use` keeps the draws apart."""
+    streams = devices.stack([Stream.of(seed, use, shape=runs.goal.shape[1:]) for seed in seeds])
+    return devices.to_host(_play_sets((streams, runs, choices), *shared))
 
 
 def _play_set(
-    lane: tuple[Stream, Choices], runs: Task, dynamics: Dynamics, schedule: Schedule
+    lane: tuple[Stream, Task, Choices], dynamics: Dynamics, schedule: Schedule
 ) -> Episodes:
-    streams, choices = lane
+    streams, runs, choices = lane
     return jax.lax.map(
         lambda run: smdp_q_learning(run[0], run[1], choices, dynamics, schedule)[1], (streams, runs)
     )

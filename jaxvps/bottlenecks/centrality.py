@@ -1,12 +1,14 @@
 """The two betweennesses that VPS is compared with, normalised as networkx does."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
 from jaxvps.bottlenecks.exact import factorise
+from jaxvps.envs.finite import load_mdp
 from jaxvps.envs.mdp import FiniteMDP
 
 _BATCH_ENTRIES = 2**20  # Edges times sources in one batch.
@@ -17,13 +19,12 @@ def affordable_sources(mdp: FiniteMDP) -> int:
     return min(mdp.num_states, max(128, 8_000_000 // max(mdp.graph.nnz, 1)))
 
 
-def shortest_path_betweenness(
-    mdp: FiniteMDP, sources: int | None = None, seed: int = 0
-) -> np.ndarray:
+def shortest_path_betweenness(mdp: Any, sources: int | None = None, seed: int = 0) -> np.ndarray:
     """[S]: the share of shortest paths between other states that pass through each state.
 
     It is exact, or estimated from the paths out of a sample of `sources` states.
     """
+    mdp = load_mdp(mdp)
     size = mdp.num_states
     chosen = _sample(np.arange(size), sources, seed)
     batch = max(8, _BATCH_ENTRIES // max(mdp.graph.nnz, 1))
@@ -33,13 +34,12 @@ def shortest_path_betweenness(
     return total * size / len(chosen) / max((size - 1) * (size - 2), 1)
 
 
-def current_flow_betweenness(
-    mdp: FiniteMDP, sources: int | None = None, seed: int = 0
-) -> np.ndarray:
+def current_flow_betweenness(mdp: Any, sources: int | None = None, seed: int = 0) -> np.ndarray:
     """[S]: the mean current through each state when a unit flows between two others (Eq. 6).
 
     It is exact, or estimated from the pairs among a sample of `sources` states of each component.
     """
+    mdp = load_mdp(mdp)
     size = mdp.num_states
     count, labels = csgraph.connected_components(mdp.undirected_graph)
     components = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])

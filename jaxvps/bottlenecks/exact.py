@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
+from jaxvps.envs.loose_ends import turning_back
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.errors import InputError
 
@@ -24,7 +25,7 @@ class Chain:
 
     def __init__(self, mdp: FiniteMDP, gamma: float, policy: ArrayLike | None = None) -> None:
         self._is_map, self._acts = mdp.grid is not None, ~mdp.dead_ends
-        mdp = turning_back(mdp)
+        mdp, policy = turning_back(mdp, policy)
         size, outcomes = mdp.num_states, np.arange(len(mdp.state), dtype=np.int32)
         weight = mdp.behaviour(policy)[mdp.state, mdp.action] * mdp.probability
         # Each outcome reads the value that it leaves and, unless the episode ends, the next one.
@@ -71,30 +72,6 @@ def factorise(matrix: sparse.sparray) -> linalg.SuperLU:
         permc_spec="MMD_AT_PLUS_A",
         diag_pivot_thresh=0,
         options={"SymmetricMode": True},
-    )
-
-
-def turning_back(mdp: FiniteMDP) -> FiniteMDP:
-    """Lets the walk return from dead ends, the states where a log stops without terminating.
-
-    Giving such a state the value 0 would show the end of every recording as a bottleneck.
-    """
-    entering = mdp.dead_ends[mdp.next_state] & ~mdp.terminated
-    if not entering.any():
-        return mdp
-    ends, origins = mdp.next_state[entering], mdp.state[entering]
-    share = 1 / np.bincount(ends)[ends]
-    ends, actions, origins, share = np.broadcast_arrays(
-        ends, np.arange(mdp.num_actions)[:, None], origins, share
-    )
-    return FiniteMDP.from_outcomes(
-        np.append(mdp.state, ends),
-        np.append(mdp.action, actions),
-        np.append(mdp.next_state, origins),
-        np.append(mdp.probability, share),
-        terminated=np.append(mdp.terminated, np.zeros(ends.size, bool)),
-        start=mdp.start,
-        num_states=mdp.num_states,
     )
 
 

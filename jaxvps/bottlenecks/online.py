@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxvps.bottlenecks.exact import turning_back
+from jaxvps.envs.loose_ends import turning_back
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.envs.walks import Transitions, Walk
 from jaxvps.runs import devices
@@ -103,7 +103,8 @@ def online_vps(
 ) -> np.ndarray:
     """The learned VPS [N, M, S] of rewards [N, M, S], with a walk for each of N streams."""
     rates = Rates(settings.gamma, settings.trace_decay, settings.value_rate, settings.rate_decay)
-    walk = Walk.of(turning_back(mdp), settings, policy)
+    walked, policy = turning_back(mdp, policy)
+    walk = Walk.of(walked, settings, policy)
     lanes = (streams, np.swapaxes(rewards, 1, 2).astype(np.float32))
     power = devices.to_host(_learn_lanes(lanes, walk, rates))
     return np.swapaxes(power, 1, 2) * ~mdp.dead_ends

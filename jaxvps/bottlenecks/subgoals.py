@@ -31,6 +31,7 @@ def subgoals(mdp: Any, score: ArrayLike | None = None, *, prominence: float = 1.
     rank = np.argsort(np.argsort(-smooth, kind="stable"))
     tails, heads = graph.nonzero()
     is_peak = np.minimum(score, smooth) > prominence * background
+    is_peak &= mdp.start.all() or mdp.reachable()
     is_peak[tails[rank[heads] < rank[tails]]] = False
     peaks = np.flatnonzero(is_peak)
     return peaks[np.argsort(-score[peaks], kind="stable")]

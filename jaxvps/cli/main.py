@@ -1,5 +1,6 @@
 """Runs a command: the public function of the same purpose, then its summary."""
 
+import io
 import signal
 import sys
 from typing import Any
@@ -41,7 +42,8 @@ def _report(result: Any, out: str) -> None:
     from jaxvps.runs import devices
 
     if devices.is_first_process():
-        sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # A log's ids may not fit the console.
         print(f"{result.summary()}\nResults are in {out}")
 
 

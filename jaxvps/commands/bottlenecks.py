@@ -13,7 +13,7 @@ from jaxvps.envs.finite import find_mdp
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.files import PathLike, Table, load_arrays, save_arrays, write_table
 from jaxvps.runs.folder import Callback, Run, open_run, read_config
-from jaxvps.settings.base import refuse_unknown
+from jaxvps.settings.base import SEED, checked, refuse_unknown
 from jaxvps.settings.tabular import BottleneckSettings, resolve
 
 _ARRAYS = "bottlenecks.npz"
@@ -47,7 +47,7 @@ class Bottlenecks:
         if "thin_evidence" in table:
             lines.append(
                 f"Thin evidence in {table['thin_evidence'].sum():,} states: "
-                f"some action was seen there fewer than {_ENOUGH_VISITS} times."
+                f"each was never left, or has a move seen fewer than {_ENOUGH_VISITS} times."
             )
         lines.append(f"Distinct bottlenecks: {len(self.subgoals):,}")
         for state in self.subgoals[:8]:
@@ -80,6 +80,7 @@ def find_bottlenecks(
         )
     settings = resolve(BottleneckSettings, preset, mdp.has_task, overrides)
     refuse_unknown(overrides, settings)
+    seed = checked("seed", seed, int, SEED)
     with open_run(
         out,
         command="bottlenecks",
@@ -120,7 +121,11 @@ def _score(run: Run, mdp: FiniteMDP, settings: BottleneckSettings, seed: int) ->
     if mdp.visits is not None:
         table["visits"] = mdp.visits.sum(axis=1)
         table["actions_seen"] = mdp.offered.sum(axis=1)
-        table["thin_evidence"] = mdp.visits.min(axis=1) < _ENOUGH_VISITS
+        table["thin_evidence"] = mdp.dead_ends | (mdp.offered & (mdp.visits < _ENOUGH_VISITS)).any(
+            1
+        )
+    if not (mdp.start.all() or mdp.reachable().all()):
+        table["reachable"] = mdp.reachable()
     return Bottlenecks(table, subgoals(mdp, vps))
 
 
@@ -139,6 +144,9 @@ def _write(folder: Path, mdp: FiniteMDP, result: Bottlenecks) -> None:
         if name in table
     }
     if mdp.grid is None:
-        plot_ranking(folder / "bottlenecks", table["state"], fields, table.get("thin_evidence"))
+        shown = mdp.reachable()
+        thin = table.get("thin_evidence", np.zeros_like(shown))
+        fields = {title: values[shown] for title, values in fields.items()}
+        plot_ranking(folder / "bottlenecks", table["state"][shown], fields, thin[shown])
     else:
         plot_fields(folder / "bottlenecks", mdp.grid, fields, result.subgoals)

@@ -9,14 +9,16 @@ from jaxvps.commands import tabular_measure
 from jaxvps.commands.discover import method_identity
 from jaxvps.commands.measurements import Measurements
 from jaxvps.envs.finite import find_mdp
+from jaxvps.envs.loose_ends import trimmed
+from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.errors import InputError
 from jaxvps.files import PathLike, Table, write_table, write_text
-from jaxvps.options.discovery import find_method
+from jaxvps.options.discovery import find_method, refuse_too_many
 from jaxvps.options.request import Method, Request
 from jaxvps.report import comparison, documents
 from jaxvps.runs import devices
 from jaxvps.runs.folder import Callback, Run, open_run, read_config
-from jaxvps.settings.base import Settings, checked, refuse_unknown
+from jaxvps.settings.base import SEED, Settings, checked, refuse_unknown
 from jaxvps.settings.tabular import CompareSettings, OptionSettings, resolve
 
 Methods = Mapping[str, str | Method]
@@ -75,13 +77,14 @@ def compare(
     `CompareSettings`, or of the deep settings for environments that are not finite.
     """
     sources = list(envs) if isinstance(envs, list | tuple) else [envs]
+    seed = checked("seed", seed, int, SEED)
     if not sources:
         raise InputError("there is no environment to compare in.")
     mdps = [find_mdp(source) for source in sources]
     paper_methods = ["primitive", "random", *(["eigen"] if all(mdps) else []), "vps"]
     labelled = _labelled(paper_methods if methods is None else methods)
     subjects = [
-        _finite(mdp, labelled, seed, preset, overrides)
+        _finite(trimmed(mdp), labelled, seed, preset, overrides, out is not None)
         if mdp
         else _deep(source, labelled, seed, preset, overrides)
         for source, mdp in zip(sources, mdps, strict=True)
@@ -150,13 +153,21 @@ def _labelled(methods: Sequence[str | Method] | Methods) -> Methods:
 
 
 def _finite(
-    mdp: Any, methods: Methods, seed: int, preset: str, overrides: dict[str, Any]
+    mdp: FiniteMDP,
+    methods: Methods,
+    seed: int,
+    preset: str,
+    overrides: dict[str, Any],
+    recorded: bool,
 ) -> _Subject:
     discovery = resolve(OptionSettings, preset, mdp.has_task, overrides)
     settings = resolve(CompareSettings, preset, mdp.has_task, overrides)
     functions = {label: find_method(method) for label, method in methods.items()}
     tabular_measure.require_room(mdp, discovery, settings)
-    identities = [method_identity(each, mdp, Request(seed, discovery)) for each in methods.values()]
+    request = Request(seed, discovery)
+    for function in functions.values():
+        refuse_too_many(mdp, function, request)
+    identities = [method_identity(each, mdp, request) for each in methods.values() if recorded]
 
     def measure(run: Run, label: str) -> Measurements:
         return tabular_measure.measure(run, label, mdp, functions[label], seed, discovery, settings)

@@ -8,8 +8,8 @@ import numpy as np
 
 from jaxvps.envs.finite import find_mdp, load_mdp
 from jaxvps.envs.mdp import FiniteMDP
-from jaxvps.files import PathLike, write_table
-from jaxvps.options.discovery import discover_sets, find_method
+from jaxvps.files import PathLike, save_arrays, write_table
+from jaxvps.options.discovery import discover_sets, find_method, refuse_too_many
 from jaxvps.options.option_set import FILE_NAME, OptionSet
 from jaxvps.options.request import Method, Request
 from jaxvps.runs.folder import Callback, open_run, read_config
@@ -50,7 +50,9 @@ def discover(
     function = find_method(method)
     settings = resolve(OptionSettings, preset, mdp.has_task, overrides)
     refuse_unknown(overrides, settings)
-    recorded = method_identity(method, mdp, Request(seed, settings)) if out else ""
+    request = Request(seed, settings)
+    refuse_too_many(mdp, function, request)
+    recorded = "" if out is None else method_identity(method, mdp, request)
     with open_run(
         out,
         command="discover",
@@ -85,6 +87,7 @@ def draw_options(env: Any, options: OptionSet, path: PathLike) -> None:
 
     mdp, ends = load_mdp(env), options.termination >= 1
     options.check_fits(mdp)
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
     if mdp.grid is None:
         plot_option_table(Path(path), options.policy, ends, mdp.num_actions)
     else:
@@ -102,7 +105,7 @@ def method_identity(method: str | Method, mdp: FiniteMDP, request: Request) -> s
 
 
 def _write(folder: Path, mdp: FiniteMDP, options: OptionSet) -> None:
-    options.save(folder)
+    save_arrays(folder / FILE_NAME, vars(options))
     if mdp.action_ids is not None:  # A log's own ids, which the arrays only index.
         option, state = np.indices(options.policy.shape).reshape(2, -1)
         table = {

@@ -7,13 +7,14 @@ from jaxvps.agents.smdp_evaluation import completion_rates, draw_tasks, learning
 from jaxvps.commands.measurements import Curve, Measurements
 from jaxvps.envs.dynamics import Dynamics
 from jaxvps.envs.mdp import FiniteMDP
+from jaxvps.files import Table
 from jaxvps.options.choices import Choices
 from jaxvps.options.discovery import discover_sets
-from jaxvps.options.exploration import explore
+from jaxvps.options.exploration import Exploration, explore
 from jaxvps.options.request import Method, Request
 from jaxvps.runs import devices
 from jaxvps.runs.folder import Run
-from jaxvps.runs.loop import collect_chunks
+from jaxvps.runs.loop import run_chunks
 from jaxvps.runs.memory import require_memory
 from jaxvps.settings.tabular import CompareSettings, OptionSettings
 
@@ -32,24 +33,38 @@ def measure(
 ) -> Measurements:
     """Discovers `settings.sets` option sets and tests each. Set i's seed is every method's."""
     set_seeds = np.random.SeedSequence(seed).generate_state(settings.sets) >> 1
-    dynamics, tasks = Dynamics.of(mdp), draw_tasks(mdp, seed, settings)
+    dynamics, sets, lanes = (
+        Dynamics.of(mdp),
+        settings.sets,
+        min(devices.count("cpu"), settings.sets),
+    )
     times = np.unique(np.linspace(0, settings.coverage_steps, _CURVE_POINTS).astype(int))
     limit = settings.walk_steps or min(1000 * mdp.num_states, 4_000_000)
+    shared_tasks = draw_tasks(mdp, seed, settings)
 
-    def test_sets(numbers: np.ndarray) -> dict[str, np.ndarray]:
-        seeds = set_seeds[numbers].tolist()
-        sets = discover_sets(mdp, method, [Request(seed, discovery) for seed in seeds])
-        choices = devices.stack([Choices.of(mdp, options) for options in sets])
-        figures = explore(mdp, choices, seeds, settings.walks, times, limit)._asdict()
-        figures["returns"] = learning_curves(seeds, tasks, choices, dynamics, settings)
+    def test_sets(figures: Table, start: int, stop: int) -> tuple[Table, Table]:
+        # The last chunk repeats a set to keep its size, and so its compiled program.
+        seeds = set_seeds[np.minimum(start + np.arange(lanes), sets - 1)].tolist()
+        found = discover_sets(mdp, method, [Request(seed, discovery) for seed in seeds])
+        choices = devices.stack([Choices.of(mdp, options) for options in found])
+        tasks = [
+            shared_tasks if settings.same_pairs else draw_tasks(mdp, s, settings) for s in seeds
+        ]
+        new = explore(mdp, choices, seeds, settings.walks, times, limit)._asdict()
+        new["returns"] = learning_curves(seeds, devices.stack(tasks), choices, dynamics, settings)
         if mdp.has_task:
-            figures["completion"] = completion_rates(seeds, choices, dynamics, settings)
-        return figures
+            new["completion"] = completion_rates(mdp, seeds, choices, dynamics, settings)
+        for figure, values in new.items():
+            figures[figure][start:stop] = values[: stop - start]
+        return figures, {}
 
-    figures = collect_chunks(
-        run, name, test_sets, total=settings.sets, chunk=devices.count("cpu"), unit="set"
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys((*Exploration._fields, "completion"), ())
+    shapes |= {"coverage": times.shape, "returns": (len(shared_tasks.goal), settings.curve_points)}
+    empty = {figure: np.zeros((sets, *shape)) for figure, shape in shapes.items()}
+    figures, _ = run_chunks(
+        run, name, test_sets, empty, total=sets, chunk=lanes, unit="set", keep_final=False
     )
-    return _measurements(figures, times, tasks, settings)
+    return _measurements(mdp, figures, times, shared_tasks, settings)
 
 
 def require_room(mdp: FiniteMDP, discovery: OptionSettings, settings: CompareSettings) -> None:
@@ -66,7 +81,7 @@ def require_room(mdp: FiniteMDP, discovery: OptionSettings, settings: CompareSet
 
 
 def _measurements(
-    figures: dict[str, np.ndarray], times: np.ndarray, tasks: Task, settings: CompareSettings
+    mdp: FiniteMDP, figures: Table, times: np.ndarray, tasks: Task, settings: CompareSettings
 ) -> Measurements:
     returns = figures["returns"].mean(axis=1)
     episodes = settings.test_interval * np.arange(1, returns.shape[1] + 1)
@@ -78,14 +93,14 @@ def _measurements(
         "return": returns.mean(axis=1),
         "final_return": returns[:, -max(len(episodes) // 10, 1) :].mean(axis=1),
     }
-    if "completion" in figures:
+    if mdp.has_task:
         scalars["completion"] = figures["completion"]
     curves = {
         "coverage": Curve(times, figures["coverage"], "Primitive steps", "Share of states visited"),
         "return": Curve(episodes, returns, "Training episodes", "Return"),
     }
-    if 1 < len(tasks.goal) <= _MOST_PAIR_CURVES:
-        for pair, (start, goal) in enumerate(zip(*tasks, strict=True)):
+    if settings.same_pairs and 1 < len(tasks.goal) <= _MOST_PAIR_CURVES:
+        for pair, (start, goal) in enumerate(mdp.state_names[np.transpose(tasks)]):
             label = f"Return, state {start} to {goal}"
             curve = Curve(episodes, figures["returns"][:, pair], "Training episodes", label)
             curves[f"pair-{pair + 1}"] = curve

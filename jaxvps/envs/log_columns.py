@@ -25,7 +25,7 @@ _COLUMNS = {name.replace("_", ""): name for name in REQUIRED + _OPTIONAL} | {
     "termination": "terminated",
 }
 _AMBIGUOUS = "done"
-_PLAIN_NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?"
+_PLAIN_NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]\d+)?"
 _HOLE = r"|-|nan|-?inf|n/?a|null|none|#.*[!?]|#n/a"
 _TRUTH = {"1": True, "1.0": True, "true": True, "yes": True, "t": True, "y": True}
 _TRUTH |= {"0": False, "0.0": False, "false": False, "no": False, "f": False, "n": False, "": False}
@@ -84,11 +84,17 @@ def encode(columns: dict[str, Any]) -> dict[str, Any]:
             raise InputError(f"the column {name!r} has {size} rows, and 'state' has {length}.")
     if not length:
         raise InputError("it holds no transitions.")
-    states, actions, next_states = (columns[name] for name in REQUIRED)
+    states, actions, next_states = (_unwrapped(columns[name]) for name in REQUIRED)
     fields = {
         "terminated": _truths(columns.get("terminated", np.zeros(length, bool))),
         "rewards": _rewards(columns.get("reward", np.zeros(length, np.float32))),
     }
+    if "terminated" in columns and isinstance(next_states, pa.ChunkedArray):
+        # Nothing follows a termination, so its next state may be left blank.
+        unnamed = pc.and_(pc.equal(next_states, ""), pa.array(fields["terminated"]))
+        next_states = (
+            pc.if_else(unnamed, states, next_states) if pc.any(unnamed).as_py() else next_states
+        )
     if _are_ids(states, "state") & _are_ids(next_states, "next_state"):
         if not _are_ids(actions, "action"):
             raise InputError("its states are discrete, so its actions must be too.")
@@ -102,6 +108,12 @@ def encode(columns: dict[str, Any]) -> dict[str, Any]:
     elif states.ndim == 1:
         states, next_states = states[:, None], next_states[:, None]
     return fields | {"states": states, "actions": actions, "next_states": next_states}
+
+
+def _unwrapped(column: Any) -> Any:
+    """Whole numbers [T, 1] as [T]."""
+    is_wrapped = isinstance(column, np.ndarray) and column.shape[1:] == (1,)
+    return column[:, 0] if is_wrapped and column.dtype.kind in "iu" else column
 
 
 def _are_ids(column: Any, name: str) -> bool:
@@ -186,7 +198,7 @@ def _truths(column: Any) -> np.ndarray:
 def _rewards(column: Any) -> np.ndarray:
     if not isinstance(column, np.ndarray):
         values, rows = _distinct(column)
-        column = np.array([_number(value) for value in values])[rows]
+        column = np.array([_number(value or "0") for value in values])[rows]
     column = column.astype(np.float32).reshape(len(column), -1)
     if column.shape[1] != 1 or not np.isfinite(column).all():
         raise BadCell(

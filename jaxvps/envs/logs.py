@@ -11,6 +11,7 @@ import numpy as np
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.errors import InputError, import_extra
 from jaxvps.files import PathLike
+from jaxvps.runs.memory import require_memory
 
 MAX_BYTES = 8_000_000_000
 _TABLE_SUFFIXES = (".csv", ".tsv")
@@ -72,6 +73,10 @@ def log_mdp(log: Log) -> FiniteMDP:
     if log.state_ids is None or log.action_ids is None:
         raise InputError(f"{log.name} needs discrete states and actions to give a finite MDP.")
     shape = (len(log.state_ids), len(log.action_ids), len(log.state_ids), 2)
+    remedy = "Number the actions within each state, so that there are few."
+    require_memory(
+        40.0 * shape[0] * shape[1], "a table of its states and actions", remedy, on_host=True
+    )
     codes = np.ravel_multi_index((log.states, log.actions, log.next_states, log.terminated), shape)
     outcomes, counts = np.unique(codes, return_counts=True)
     rewards = np.zeros(len(outcomes))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.sparse import csgraph
 
 from jaxvps.errors import InputError
 
@@ -151,7 +152,14 @@ class FiniteMDP:
     @functools.cached_property
     def continuing_graph(self) -> sparse.csr_array:
         """[S, S]: the edges of `graph` that do not end the episode."""
+        if not self.terminated.any():
+            return self.graph
         return self._graph_of((self.state != self.next_state) & ~self.terminated)
+
+    def reachable(self, origins: ArrayLike | None = None) -> np.ndarray:
+        """[S]: the states that an episode can be in before it ends, by default from any start."""
+        origins = np.flatnonzero(self.start) if origins is None else origins
+        return np.isfinite(csgraph.dijkstra(self.continuing_graph, indices=origins, min_only=True))
 
     @property
     def state_names(self) -> np.ndarray:

@@ -8,7 +8,7 @@ from flax import struct
 from gymnax.environments import environment, spaces
 
 from jaxvps.envs.dynamics import Dynamics
-from jaxvps.envs.mdp import FiniteMDP
+from jaxvps.envs.finite import load_mdp
 
 
 @struct.dataclass
@@ -17,11 +17,14 @@ class MDPState(environment.EnvState):
 
 
 class MDPEnv(environment.Environment):
-    """Steps a `FiniteMDP`. The observation is the state's number."""
+    """Steps a finite MDP, or whatever names one, as a gymnax environment.
 
-    def __init__(self, mdp: FiniteMDP) -> None:
-        self.mdp = mdp
-        self._dynamics = jax.tree.map(jnp.asarray, Dynamics.of(mdp))
+    The observation is the state's number.
+    """
+
+    def __init__(self, mdp: Any) -> None:
+        self.mdp = load_mdp(mdp)
+        self._dynamics = jax.tree.map(jnp.asarray, Dynamics.of(self.mdp))
 
     @property
     def name(self) -> str:

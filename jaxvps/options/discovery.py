@@ -10,6 +10,7 @@ from jaxvps.options import graph_methods, potentials, selection
 from jaxvps.options.learners import learn_options
 from jaxvps.options.option_set import OptionSet
 from jaxvps.options.request import Method, Request, buffers
+from jaxvps.settings.tabular import OptionSettings
 
 
 def primitive(mdp: FiniteMDP, request: Request) -> OptionSet:
@@ -39,17 +40,23 @@ def find_method(method: str | Method) -> Method:
     return METHODS[method]
 
 
+def refuse_too_many(mdp: FiniteMDP, method: Method, request: Request) -> None:
+    """Raises if the MDP cannot give this many options, before a long run would find out."""
+    if method is not primitive and request.num_options > mdp.offered.size:
+        raise InputError(
+            f"{mdp.name} has only {mdp.offered.size} state-action pairs, and cannot give "
+            f"{request.num_options} options. Lower num_options."
+        )
+    if method is potentials.eigen or getattr(method, "__module__", "") == graph_methods.__name__:
+        method(mdp, request)  # Only the graph tells how many these have.
+
+
 def discover_sets(mdp: FiniteMDP, method: Method, requests: Sequence[Request]) -> list[OptionSet]:
     """An option set for each request. Their learners run side by side on all devices."""
     settings = requests[0].settings
-    if method is not primitive and settings.num_options > mdp.offered.size:
-        raise InputError(
-            f"{mdp.name} has only {mdp.offered.size} state-action pairs, and cannot give "
-            f"{settings.num_options} options. Lower num_options."
-        )
     results = [method(mdp, request) for request in requests]
     if finished := [result for result in results if isinstance(result, OptionSet)]:
-        return [_with_floor(options, mdp, settings.option_length) for options in finished]
+        return [_held_to(settings, options, mdp) for options in finished]
     stacked = np.asarray(results, float)
     if stacked.shape[1:] != (settings.num_options, mdp.num_states):
         raise InputError(
@@ -61,8 +68,12 @@ def discover_sets(mdp: FiniteMDP, method: Method, requests: Sequence[Request]) -
     return learn_options(mdp, stacked, buffers(requests), settings)
 
 
-def _with_floor(options: OptionSet, mdp: FiniteMDP, length: float) -> OptionSet:
-    """Holds finished options to the same chance of ending as the shared learner's."""
+def _held_to(settings: OptionSettings, options: OptionSet, mdp: FiniteMDP) -> OptionSet:
+    """Holds finished options to the same number and chance of ending as the shared learner's."""
+    policy, termination, initiation, potential = map(np.asarray, vars(options).values())
+    floored = np.maximum(termination, 1 / settings.option_length).astype(np.float32)
+    options = OptionSet(policy.astype(np.int32), floored, initiation.astype(bool), potential)
     options.check_fits(mdp)
-    termination = np.maximum(options.termination, 1 / length).astype(np.float32)
-    return OptionSet(options.policy, termination, options.initiation, options.potential)
+    if len(options) > settings.num_options:
+        raise InputError(f"the method returned {len(options)} options, not {settings.num_options}.")
+    return options

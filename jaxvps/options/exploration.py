@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy.sparse import csgraph
 
 from jaxvps.envs.dynamics import Dynamics
 from jaxvps.envs.mdp import FiniteMDP
@@ -113,11 +112,11 @@ def explore(
 
 def _place_walkers(mdp: FiniteMDP, seed: int, count: int) -> Walkers:
     def reachable(origins: np.ndarray) -> int:
-        inside = np.isfinite(csgraph.dijkstra(mdp.continuing_graph, indices=origins, min_only=True))
+        inside = mdp.reachable(origins)
         return int(np.count_nonzero(inside | (inside @ mdp.graph > 0)))
 
-    start = np.random.default_rng(seed).choice(mdp.num_states, count, p=mdp.start)
-    if mdp.terminated.any() or mdp.dead_ends.any():  # The walk may begin again.
+    start = np.random.default_rng([seed, 2]).choice(mdp.num_states, count, p=mdp.start)
+    if mdp.terminated.any():  # The walk may begin again.
         sizes = [reachable(np.flatnonzero(mdp.start))] * count
     else:
         sizes = [reachable(state) for state in start]

@@ -87,12 +87,8 @@ def learn_options(
 ) -> list[OptionSet]:
     """An option set for each of N stacks of potentials [N, K, S], each with its own buffer."""
     remedy = "Lower num_options, or use fewer episodes."
-    require_memory(
-        16.0 * len(mdp.state) * potentials[..., 0].size,
-        "learning these options",
-        remedy,
-        on_host=True,
-    )
+    needed = (len(mdp.state) + mdp.offered.size) * (50.0 + 16 * potentials[..., 0].size)
+    require_memory(needed, "learning these options", remedy, on_host=True)
     # A greedy policy ignores shift and scale. Fixing both lets one tolerance fit all potentials.
     scaled = potentials - np.median(potentials, axis=-1, keepdims=True)
     spans = np.ptp(scaled, axis=-1, keepdims=True)

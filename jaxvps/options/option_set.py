@@ -81,6 +81,11 @@ class OptionSet:
             raise InputError(f"options of the shape {shapes} do not fit {mdp!r}.")
         if ((self.policy < 0) | (self.policy >= mdp.num_actions)).any():
             raise InputError(f"the options take actions that {mdp!r} does not have.")
+        if not ((self.termination >= 0) & (self.termination <= 1)).all():
+            raise InputError("an option's termination is not a probability.")
+        acts = self.initiation | (self.termination < 1)
+        if (acts & ~mdp.offered[np.arange(mdp.num_states), self.policy]).any():
+            raise InputError("an option takes an action that its state does not offer.")
 
     def summary(self) -> str:
         count, size = self.policy.shape
@@ -91,6 +96,8 @@ class OptionSet:
 
     def save(self, folder: PathLike) -> None:
         """Writes options.npz, for `jaxvps.load_options(folder)` to read."""
+        if Path(folder, "config.json").exists():
+            raise InputError(f"{folder} holds a run. Choose a new folder.")
         Path(folder).mkdir(parents=True, exist_ok=True)
         save_arrays(Path(folder) / FILE_NAME, vars(self))
 

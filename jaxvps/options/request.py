@@ -11,6 +11,7 @@ from jaxvps.options.option_set import OptionSet
 from jaxvps.runs import devices
 from jaxvps.runs.folder import Run
 from jaxvps.runs.scalar import Stream
+from jaxvps.settings.base import SEED, checked
 from jaxvps.settings.tabular import OptionSettings
 
 
@@ -21,6 +22,9 @@ class Request:
     seed: int
     settings: OptionSettings
     run: Run = dataclasses.field(default_factory=Run)  # Where a long search keeps checkpoints.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "seed", checked("seed", self.seed, int, SEED))
 
     @property
     def num_options(self) -> int:

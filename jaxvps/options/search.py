@@ -69,8 +69,10 @@ def where_to_offer(footprints: Footprints, fixed: int, chosen: np.ndarray) -> np
         velocity = _MOMENTUM * velocity + (1 - _MOMENTUM) * slope
         options += 0.3 * progress**2 * (options - 0.5) - _OFFER_RATE * velocity
         options.clip(0, 1, out=options)
-    # Every option keeps at least its best place.
-    return (options > 0.5) | (options == options.max(axis=1, keepdims=True))
+    offered = options > 0.5
+    best = np.where(team.offered[fixed:] > 0, options, -1).argmax(axis=1)
+    offered[np.arange(len(chosen)), best] = True  # No option is left without a place.
+    return offered
 
 
 def _best_swaps(

@@ -23,7 +23,8 @@ _LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.{1 if abs(value) >= 10 else 2}f}"
+    size = abs(value)
+    return f"{value:,.{0 if size >= 100 else 1 if size >= 10 else 3 if 0 < size < 0.1 else 2}f}"
 
 
 def plus_minus(samples: np.ndarray) -> str:

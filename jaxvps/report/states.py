@@ -56,11 +56,11 @@ def plot_fields(
 
 
 def plot_ranking(
-    stem: Path, names: np.ndarray, fields: Mapping[str, np.ndarray], thin: np.ndarray | None
+    stem: Path, names: np.ndarray, fields: Mapping[str, np.ndarray], thin: np.ndarray
 ) -> None:
     """Bars of each score for the states that lead on the first. `thin` ones are grey."""
     top = np.argsort(-next(iter(fields.values())), kind="stable")[:_MOST_BARS]
-    colours = np.where(np.zeros(len(top)) if thin is None else thin[top], "#a0a0a0", COLOURS[0])
+    colours = np.where(thin[top], "#a0a0a0", COLOURS[0])
     labels = [name if len(name) <= 24 else name[:23] + "…" for name in map(str, names[top])]
     with figure(stem, 1, len(fields), (3.0, 3.0)) as panels:
         for axes, (title, values) in zip(panels, fields.items(), strict=True):
@@ -68,7 +68,7 @@ def plot_ranking(
             axes.set(xlabel=title, yticks=[], ylim=(len(top) - 0.4, -0.6))
         panels[0].set_yticks(np.arange(len(top)), labels)
         panels[0].set_ylabel("State")
-        if thin is not None and thin[top].any():
+        if thin[top].any():
             panels[0].legend(handles=[Patch(color="#a0a0a0", label="thin evidence")])
 
 
@@ -117,7 +117,7 @@ def plot_option_table(stem: Path, policy: np.ndarray, ends: np.ndarray, num_acti
         image = axes.imshow(
             actions, colours, aspect="auto", vmin=-0.5, vmax=num_actions - 0.5, interpolation="none"
         )
-        axes.set(xlabel="State (white: the option ends)", ylabel="Option")
+        axes.set(xlabel="State number (white: the option ends)", ylabel="Option")
         axes.locator_params(integer=True)
         bar = axes.figure.colorbar(image, label="Action")
         bar.locator = matplotlib.ticker.MaxNLocator(integer=True)

@@ -70,5 +70,5 @@ def _bootstrap(
     """A percentile interval. `statistic` takes [resamples, runs] indices for each stratum."""
     generator = np.random.default_rng(0)
     resampled = statistic([generator.integers(size, size=(_RESAMPLES, size)) for size in sizes])
-    low, high = np.quantile(resampled, [0.025, 0.975])
+    low, high = np.quantile(resampled, [0.025, 0.975]) if max(sizes) > 1 else np.full(2, np.nan)
     return Estimate(statistic([np.arange(size)[None] for size in sizes])[0], low, high)

@@ -83,6 +83,8 @@ def open_run(
     if out is None:
         yield Run(callback=callback)
         return
+    if out == "":
+        raise InputError("the name of the run folder is empty.")
     folder = Path(out).resolve()
     try:
         with contextlib.ExitStack() as stack:
@@ -96,7 +98,8 @@ def open_run(
                 yield run
             except InputError:
                 # A job refused before it saved anything leaves the folder free for a mended one.
-                if run.output and [*folder.glob("[!.]*")] == [folder / "config.json"]:
+                saved = [path.name for path in folder.rglob("[!.]*") if path.is_file()]
+                if run.output and saved == ["config.json"]:
                     (folder / "config.json").unlink()
                 raise
             if run.output and not run.finished:

@@ -83,37 +83,6 @@ def run_chunks(
     return state, log.table()
 
 
-def collect_chunks(
-    run: Run,
-    name: str,
-    compute: Callable[[np.ndarray], State],
-    *,
-    total: int,
-    chunk: int,
-    unit: str,
-) -> State:
-    """Gathers `compute(indices)`, a pytree that leads with one entry an index, up to `total`.
-
-    Every call gets `chunk` indices, the last one repeated if need be, so it compiles once.
-    """
-    chunk = min(chunk, total)
-
-    def part(start: int) -> State:
-        return devices.to_host(compute(np.minimum(start + np.arange(chunk), total - 1)))
-
-    def advance(whole: State, start: int, stop: int) -> tuple[State, Table]:
-        parts = jax.tree.leaves(part(start) if start else first)
-        for leaf, new in zip(jax.tree.leaves(whole), parts, strict=True):
-            leaf[start:stop] = new[: stop - start]
-        return whole, {}
-
-    first = part(0)  # It gives the shapes, which a checkpoint is restored into.
-    empty = jax.tree.map(lambda leaf: np.zeros((total, *leaf.shape[1:]), leaf.dtype), first)
-    return run_chunks(
-        run, name, advance, empty, total=total, chunk=chunk, unit=unit, keep_final=False
-    )[0]
-
-
 def progress_bar(name: str, total: int | None, unit: str, done: int = 0) -> tqdm:
     """A bar with rate and time left, on standard error. Work under a second shows none."""
     quiet = {} if devices.is_first_process() else {"disable": True}

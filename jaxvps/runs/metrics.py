@@ -51,14 +51,12 @@ class MetricsLog:
             writer.close()
 
     def _add_event(self, path: Path, row: Mapping[str, Any]) -> None:
-        from tensorboardX import SummaryWriter
+        from tensorboard.summary import Writer
 
         seed = row.get("seed", 0)
         if seed not in self._writers:
             directory = path.parent / "tensorboard" / path.stem / f"seed-{seed}"
-            self._writers[seed] = SummaryWriter(
-                str(directory), purge_step=row["step"], flush_secs=10
-            )
+            self._writers[seed] = Writer(str(directory))
         for name, value in row.items():
             if name not in ("seed", "step") and np.isfinite(value):
-                self._writers[seed].add_scalar(name, value, row["step"])
+                self._writers[seed].add_scalar(name, float(value), row["step"])

@@ -38,6 +38,8 @@ _KINDS: dict[type, tuple[type, str]] = {
 def checked(name: str, value: Any, kind: type[T], allowed: Range | tuple[str, ...] | None) -> T:
     """Returns `value` as a plain `kind`, or raises if it is another kind or is not allowed."""
     accepted, wording = _KINDS[kind]
+    if getattr(value, "shape", None) == ():  # A NumPy or JAX scalar.
+        value = value.item()
     if not isinstance(value, accepted):
         raise InputError(f"{name} must be {wording}, not {value!r}.")
     plain: Any = kind(value)  # type: ignore[call-arg]

@@ -78,6 +78,7 @@ class CompareSettings(Settings):
     )
     completion_episodes: int = setting(1000, "random episodes of the MDP's own task", _COUNT)
     pairs: int = setting(16, "start-goal pairs, where the MDP has no task of its own", _COUNT)
+    same_pairs: bool = setting(False, "give all sets the same pairs, and plot up to six of them")
     task_runs: int = setting(3, "Q-learning runs for each set and task", _COUNT)
     task_episodes: int = setting(100, "training episodes of Q-learning", _COUNT)
     task_steps: int = setting(200, "most steps in one of them", _COUNT)
@@ -88,6 +89,10 @@ class CompareSettings(Settings):
     test_episodes: int = setting(
         0, "greedy episodes for each point; 0 plots the training returns", _COUNT_OR_ZERO
     )
+
+    @property
+    def curve_points(self) -> int:
+        return -(-self.task_episodes // self.test_interval)
 
 
 _TABLE_2 = {
@@ -103,7 +108,7 @@ _TABLE_2 = {
     "tolerance": 0.0,
     "option_updates": 1_000_000,  # From Table 5: Table 2 gives no number.
 }
-_TABLE_4 = {"pairs": 4, "task_runs": 10}
+_TABLE_4 = {"pairs": 4, "same_pairs": True, "task_runs": 10}
 _TABLES_5_AND_6 = {"gamma": 0.999, "option_gamma": 0.999, "option_length": 10.0}
 _TABLE_7 = {
     "task_episodes": 5000,

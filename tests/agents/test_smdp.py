@@ -44,6 +44,13 @@ def test_a_time_out_cuts_an_option_short():
     assert learn(goal=-1, max_steps=1)[1].steps.tolist() == [1] * 40
 
 
+def test_ending_elsewhere_than_at_the_goal_costs_as_much_as_a_time_out():
+    pit = jaxvps.FiniteMDP.from_arrays([[1], [1], [2]], terminated=[[1], [0], [0]])
+    none, schedule = jaxvps.discover(pit, "primitive"), Schedule(np.ones(1), np.ones(1), 0.5, 200)
+    arguments = (Stream.of(0), Task(0, 2), Choices.of(pit, none), Dynamics.of(pit), schedule)
+    assert jax.jit(smdp_q_learning)(*arguments)[1].total_reward[0] == pytest.approx(-2)
+
+
 def test_ties_break_evenly():
     values = np.array([1, 0, 1, -np.inf, 1], np.float32)
     picks = jax.vmap(lambda draws: greedy(values, draws))(Stream.of(0, shape=(6000,)))

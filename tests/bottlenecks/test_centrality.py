@@ -37,6 +37,13 @@ def test_samples_average_to_the_exact_scores(measure):
     np.testing.assert_allclose(mean, measure(mdp), atol=0.015)
 
 
+def test_a_state_that_no_episode_is_in_is_no_subgoal():
+    result = jaxvps.find_bottlenecks("CliffWalking-v1")
+    assert result.vps.argmax() == 47  # The goal, which is only ever entered by terminating.
+    assert result.table["reachable"][result.subgoals].all()
+    assert not result.table["reachable"][47]
+
+
 def test_subgoals_are_the_doors_once_each():
     grid, doors = room_grid(3, 3, 9, seed=0)
     found = np.argwhere(grid)[jaxvps.subgoals(jaxvps.grid_mdp(grid))]

@@ -86,14 +86,30 @@ def test_two_spellings_of_a_number_are_one_state(tmp_path):
     assert mdp.state_ids.tolist() == [9, 10]
 
 
-def test_the_end_of_a_recording_is_not_a_bottleneck():
-    ring = np.arange(30)
-    mdp = jaxvps.FiniteMDP.from_outcomes(
-        [*ring, *ring, 0], [0] * 30 + [1] * 30 + [2], [*(ring + 1) % 30, *(ring - 1) % 30, 30]
+def rooms_log(tmp_path, extra=""):
+    rooms = jaxvps.load_mdp("four-rooms")
+    rows = zip(rooms.state, rooms.action, rooms.next_state, strict=True)
+    return load(
+        tmp_path,
+        "state,action,next_state\n" + "".join(f"{s},{a},{n}\n" for s, a, n in rows) + extra,
     )
-    vps = jaxvps.vps(mdp)
-    assert vps[0] < 1.1 * np.median(vps)
-    assert vps[30] == 0
+
+
+@pytest.mark.parametrize("tail", ["", "900,0,900\n", "900,1,901\n901,0,902\n902,1,901\n"])
+def test_the_end_of_a_recording_is_neither_a_bottleneck_nor_a_trap(tail, tmp_path):
+    mdp = rooms_log(tmp_path, "0,0,900\n" + tail)
+    assert set(jaxvps.subgoals(mdp)[:4]) == {25, 51, 62, 88}
+    brief = {"sets": 2, "pairs": 2, "task_episodes": 5}
+    np.testing.assert_array_equal(
+        jaxvps.compare(mdp, ["primitive"], **brief).table["steps_to_cover"] < 3000, [True]
+    )
+
+
+def test_only_terminations_complete_a_logs_task(tmp_path):
+    text = "state,action,next_state,terminated,reward\na,go,b,0,-1\nb,go,,1,-1\na,off,z,0,\n"
+    table = jaxvps.compare(load(tmp_path, text), ["primitive"], sets=2, task_episodes=10).table
+    assert table["completion"][0] == 1
+    assert -2 <= table["final_return"][0] <= -1
 
 
 @pytest.mark.parametrize(

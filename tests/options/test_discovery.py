@@ -24,7 +24,9 @@ AWKWARD = jaxvps.FiniteMDP.from_outcomes(
 @pytest.mark.parametrize(("mdp", "count"), [(FOUR_ROOMS, 7), (AWKWARD, 2)], ids=["map", "awkward"])
 def test_every_method_keeps_the_contract(method, mdp, count):
     settings = {"candidates": 128, "resolution": 1.0}
-    options, again = (jaxvps.discover(mdp, method, count, seed=1, **settings) for _ in range(2))
+    options, again = (
+        jaxvps.discover(mdp, method, count, seed, **settings) for seed in (1, np.int64(1))
+    )
     assert options.policy.shape == options.termination.shape == (count, mdp.num_states)
     assert (options.policy.dtype.kind, options.initiation.dtype) == ("i", bool)
     assert 1 / 15 - 1e-7 <= options.termination.min() <= options.termination.max() == 1
@@ -115,6 +117,12 @@ def test_options_are_saved_and_loaded_whole(tmp_path):
         ("louvain", 19, "Louvain options"),
         ("eigne", 2, "Did you mean 'eigen'"),
         (two_peaks, 2, r"shape \[2, 5\]"),
+        (lambda mdp, _: jaxvps.OptionSet.of_actions(mdp), 3, "returned 4 options"),
+        (
+            lambda *_: jaxvps.OptionSet(*np.full((4, 1, 5), [[[0]], [[np.nan]], [[1]], [[0]]])),
+            1,
+            "probability",
+        ),
         (lambda *_: np.full((1, 5), np.nan), 1, "NaN"),
     ],
 )

@@ -8,7 +8,7 @@ import jaxvps
 from jaxvps.files import read_table
 from jaxvps.runs import checkpoints
 from jaxvps.runs.folder import open_run
-from jaxvps.runs.loop import collect_chunks, run_chunks
+from jaxvps.runs.loop import run_chunks
 
 
 @pytest.fixture(autouse=True)
@@ -97,18 +97,3 @@ def test_a_users_files_are_never_overwritten(name, tmp_path):
     with pytest.raises(jaxvps.InputError, match=name):
         count(tmp_path)
     assert (tmp_path / name).read_text() == "mine"
-
-
-def test_collected_chunks_all_have_one_size():
-    def square(numbers):
-        assert len(numbers) == 3
-        return numbers**2
-
-    run = jaxvps.runs.folder.Run()
-    assert collect_chunks(run, "squares", square, total=5, chunk=3, unit="").tolist() == [
-        0,
-        1,
-        4,
-        9,
-        16,
-    ]

@@ -1,0 +1,79 @@
+"""The states in which a recording trails off, and two ways to keep them from misleading.
+
+A log stops somewhere: in a state that it never leaves, or in a few that it was never seen to get
+out of. Taken as they stand, these trap the walk, and their entrance looks like a bottleneck.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csgraph
+
+from jaxvps.envs.mdp import FiniteMDP
+from jaxvps.errors import InputError
+
+
+def loose_ends(mdp: FiniteMDP) -> np.ndarray:
+    """[S]: the states from which the walk can neither terminate nor reach a settled region.
+
+    A region that cannot be left is settled if all its actions are known, or if it holds most of
+    the moves of its component.
+    """
+    if mdp.offered.all():
+        return np.zeros(mdp.num_states, bool)
+    graph = mdp.continuing_graph
+    count, region = csgraph.connected_components(graph, connection="strong")
+    component = csgraph.connected_components(graph, connection="weak")[1]
+    tails, heads = region[np.array(graph.nonzero())]
+    closed = np.bincount(tails[tails != heads], minlength=count) == 0
+    moves = mdp.offered.sum(axis=1) if mdp.visits is None else mdp.visits.sum(axis=1)
+    complete = np.bincount(region, (~mdp.offered).sum(axis=1)) == 0
+    major = 2 * np.bincount(region, moves)[region] > np.bincount(component, moves)[component]
+    settled = np.flatnonzero(closed[region] & (complete[region] | major))
+    if not len(goals := np.union1d(settled, mdp.state[mdp.terminated])):
+        return np.ones(mdp.num_states, bool)
+    return np.isinf(csgraph.dijkstra(graph.T, indices=goals, min_only=True))
+
+
+def turning_back(mdp: FiniteMDP, policy: ArrayLike | None) -> tuple[FiniteMDP, ArrayLike | None]:
+    """For VPS: a walk that, in a loose end, goes back the way it came half the time."""
+    entering = loose_ends(mdp)[mdp.next_state] & ~mdp.terminated & (mdp.state != mdp.next_state)
+    if not entering.any():
+        return mdp, policy
+    ends, origins = mdp.next_state[entering], mdp.state[entering]
+    state = np.append(mdp.state, ends)
+    forward = mdp.behaviour(policy)[mdp.state, mdp.action] * mdp.probability
+    weight = np.append(forward, 1 / np.bincount(ends)[ends])
+    chain = FiniteMDP.from_outcomes(
+        state,
+        0,  # The policy is folded into this one action.
+        np.append(mdp.next_state, origins),
+        weight / np.bincount(state, weight)[state],
+        terminated=np.append(mdp.terminated, np.zeros(len(ends), bool)),
+        start=mdp.start,
+        num_states=mdp.num_states,
+    )
+    return chain, None
+
+
+def trimmed(mdp: FiniteMDP) -> FiniteMDP:
+    """For evaluation: the MDP without the moves into loose ends, whose outcome nobody knows."""
+    loose = loose_ends(mdp)
+    kept, start = ~loose[mdp.state] & (mdp.terminated | ~loose[mdp.next_state]), mdp.start * ~loose
+    if kept.all():
+        return mdp
+    if not start.any():
+        raise InputError(f"every path in {mdp.name} trails off, so nothing can be run in it.")
+    move = (mdp.state.astype(np.int64) * mdp.num_actions + mdp.action)[kept]
+    return FiniteMDP.from_outcomes(
+        mdp.state[kept],
+        mdp.action[kept],
+        mdp.next_state[kept],
+        mdp.probability[kept] / np.bincount(move, mdp.probability[kept])[move],
+        mdp.reward[kept],
+        mdp.terminated[kept],
+        start=start / start.sum(),
+        num_states=mdp.num_states,
+        name=mdp.name,
+        max_steps=mdp.max_steps,
+        state_ids=mdp.state_ids,
+    )
