@@ -13,7 +13,7 @@ from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.errors import InputError
 from jaxvps.options.choices import Choices
 from jaxvps.runs import devices
-from jaxvps.runs.scalar import Stream
+from jaxvps.runs.scalar import Stream, spread_loops
 from jaxvps.settings.tabular import CompareSettings
 
 OWN_TASK = Task(*np.full((2, 1), -1, np.int32))
@@ -101,4 +101,4 @@ def _play_set(
     )
 
 
-_play_sets = devices.spread(_play_set, backend="cpu")
+_play_sets = spread_loops(_play_set)

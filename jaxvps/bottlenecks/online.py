@@ -11,7 +11,7 @@ from jaxvps.envs.loose_ends import turning_back
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.envs.walks import Transitions, Walk
 from jaxvps.runs import devices
-from jaxvps.runs.scalar import Stream, fused, read, write
+from jaxvps.runs.scalar import Stream, fused, read, spread_loops, write
 from jaxvps.settings.tabular import OnlineSettings
 
 
@@ -91,7 +91,7 @@ def learn_vps(lane: tuple[Stream, jax.Array], walk: Walk, rates: Rates) -> jax.A
     ).power
 
 
-_learn_lanes = devices.spread(learn_vps, backend="cpu")
+_learn_lanes = spread_loops(learn_vps)
 
 
 def online_vps(

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from jaxvps.bottlenecks.expected import vps
 from jaxvps.envs.finite import load_mdp
+from jaxvps.envs.loose_ends import loose_ends
 from jaxvps.errors import InputError
 
 _BACKGROUND_STEPS = 10
@@ -32,6 +33,8 @@ def subgoals(mdp: Any, score: ArrayLike | None = None, *, prominence: float = 1.
     tails, heads = graph.nonzero()
     is_peak = np.minimum(score, smooth) > prominence * background
     is_peak &= mdp.start.all() or mdp.reachable()
+    if not (loose := loose_ends(mdp)).all():
+        is_peak &= ~loose
     is_peak[tails[rank[heads] < rank[tails]]] = False
     peaks = np.flatnonzero(is_peak)
     return peaks[np.argsort(-score[peaks], kind="stable")]

@@ -15,8 +15,8 @@ from jaxvps.errors import InputError
 def loose_ends(mdp: FiniteMDP) -> np.ndarray:
     """[S]: the states from which the walk can neither terminate nor reach a settled region.
 
-    A region that cannot be left is settled if all its actions are known, or if it holds most of
-    the moves of its component.
+    A region is a set of states that all lead to each other. It is settled if it has a tenth of the
+    evidence of the largest in its component, or if all its actions are known and none leaves it.
     """
     if mdp.offered.all():
         return np.zeros(mdp.num_states, bool)
@@ -27,8 +27,10 @@ def loose_ends(mdp: FiniteMDP) -> np.ndarray:
     closed = np.bincount(tails[tails != heads], minlength=count) == 0
     moves = mdp.offered.sum(axis=1) if mdp.visits is None else mdp.visits.sum(axis=1)
     complete = np.bincount(region, (~mdp.offered).sum(axis=1)) == 0
-    major = 2 * np.bincount(region, moves)[region] > np.bincount(component, moves)[component]
-    settled = np.flatnonzero(closed[region] & (complete[region] | major))
+    evidence = np.bincount(region, moves)[region] * (np.bincount(region)[region] > 1)
+    largest = np.zeros(component.max() + 1)
+    np.maximum.at(largest, component, evidence)
+    settled = np.flatnonzero((closed & complete)[region] | (10 * evidence > largest[component]))
     if not len(goals := np.union1d(settled, mdp.state[mdp.terminated])):
         return np.ones(mdp.num_states, bool)
     return np.isinf(csgraph.dijkstra(graph.T, indices=goals, min_only=True))

@@ -11,7 +11,7 @@ from jaxvps.envs.dynamics import Dynamics
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.options.choices import IDLE, Choices
 from jaxvps.runs import devices
-from jaxvps.runs.scalar import Stream, fused, read, write
+from jaxvps.runs.scalar import Stream, fused, read, spread_loops, write
 
 NEVER = np.iinfo(np.int32).max
 COVERED_SHARE = 0.9
@@ -76,7 +76,7 @@ def _walk_set(lane: tuple[Walkers, Choices], dynamics: Dynamics, limit: int) -> 
     return jax.lax.map(lambda walker: first_visits(walker, choices, dynamics, limit), walkers)
 
 
-_walk_sets = devices.spread(_walk_set, backend="cpu")
+_walk_sets = spread_loops(_walk_set)
 
 
 class Exploration(NamedTuple):

@@ -12,7 +12,7 @@ from jaxvps.envs.walks import Transitions, Walk
 from jaxvps.options.option_set import OptionSet, termination_rule
 from jaxvps.runs import devices
 from jaxvps.runs.memory import require_memory
-from jaxvps.runs.scalar import Stream, fused, read, write
+from jaxvps.runs.scalar import Stream, fused, read, spread_loops, write
 from jaxvps.settings.tabular import OptionSettings
 
 _UPDATES_PER_MOVE = 2000
@@ -132,5 +132,5 @@ def _sampled(
     return _greedy(q_values, offered, objective)
 
 
-_plan_lanes = devices.spread(_planned, backend="cpu")
-_sample_lanes = devices.spread(_sampled, backend="cpu")
+_plan_lanes = spread_loops(_planned)
+_sample_lanes = spread_loops(_sampled)
