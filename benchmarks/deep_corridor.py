@@ -5,14 +5,20 @@ PyTorch gets the walk and the rewards free of charge, and its clock stops while 
 
 import argparse
 import tempfile
+import time
 
 import jax
+import numpy as np
+import psutil
 
 from benchmarks.nature_update import corridor_training
 from benchmarks.timing import print_table, seconds, time_command, time_process
 from experiments.exact_on_maps import exact_vps, mean_correlation
+from jaxvps.bottlenecks import deep
 from jaxvps.commands.deep import load_deep_bottlenecks
+from jaxvps.commands.deep_source import Source
 from jaxvps.envs.registry import make_env
+from jaxvps.runs.folder import Run
 from jaxvps.settings.deep import PAPER, DeepSettings
 
 GOAL = 0.9
@@ -31,6 +37,26 @@ def cold_run(noise):
         model = load_deep_bottlenecks(out)
     reached = accuracy(model.vps, model.fourier, noise)()
     return f"jaxvps, noise {noise}", usage.seconds, f"{reached:.4f}", f"{usage.gigabytes:.2f} GB"
+
+
+def first_accurate():
+    """When a default run first reaches the goal, counted from the start of this process."""
+    source = Source("visual-corridor", DeepSettings(), 0)
+    replay, settings = source.replay(Run()), source.settings
+    fourier = deep.run_rewards(Run(), replay, settings, 0)
+    examples = deep.reward_examples(replay, fourier, settings.encoder)
+    training = deep.vps_training(examples, fourier, source.uniform_actions, settings, 0)
+    learner, states = training.initial(), []
+    for start in range(0, settings.steps, 500):
+        learner, _ = training.advance(learner, start, start + 500)
+        params = jax.tree.map(np.array, learner.params)
+        states.append((time.time() - psutil.Process().create_time(), start + 500, params))
+    for elapsed, updates, params in states:
+        reached = accuracy(deep.DeepVPS(fourier, training.objective.network, params).vps, fourier)()
+        row = "jaxvps, on the way", elapsed, f"{reached:.4f}", f"{updates:,} updates"
+        if reached >= GOAL:
+            break
+    return row
 
 
 def torch_run(limit, target_period):
@@ -53,11 +79,12 @@ def paper_replay():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", default=["cold", "memory", "torch"])
+    parser.add_argument("--parts", nargs="+", default=["first", "cold", "memory", "torch"])
     parser.add_argument("--limit", type=float, default=1800, help="PyTorch's seconds")
     parser.add_argument("--target-period", type=int, default=100)
     arguments = parser.parse_args()
     parts = {
+        "first": lambda: [first_accurate()],
         "cold": lambda: [cold_run(0.0), cold_run(0.05)],
         "memory": lambda: [paper_replay()],
         "torch": lambda: [torch_run(arguments.limit, arguments.target_period)],

@@ -5,14 +5,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import linalg
 
-from jaxvps.envs.point_rooms import PointRooms
-
 NOISE_DRAWS = 32
 
 
 def successors(world):
     """[S, B]: the equally likely next states of a random walk, for the states of a survey."""
-    if not isinstance(world, PointRooms):
+    if hasattr(world, "mdp"):
         return world.mdp.next_state.reshape(-1, world.num_actions)
     free, positions = world.survey()
     # A slip spans five squares along each axis, and these are their centres.
