@@ -73,7 +73,7 @@ def time_function(job: str) -> float:
     def run():
         if path.is_file():
             path.touch()  # Or the log that was just read would be reused.
-        return call(parse([*job.split(), "--out", ""]) | {"out": None})
+        return call(parse([*job.split(), "--out", "unused"]) | {"out": None})
 
     run()
     return seconds(run)

@@ -17,7 +17,8 @@ def test_the_paper_preset_runs_on_any_shape(states, actions, options, steps):
     result = jaxvps.compare(
         table, ["vps"], preset="paper", num_options=options, episode_steps=steps, **BRIEF
     )
-    assert result.table["coverage"][0] == 1.5 / states  # The start, and after one step two states.
+    # It has seen one state at the start, and two after a step.
+    assert result.table["coverage"][0] == pytest.approx(1.5 / states)
 
 
 def test_a_large_table_is_learned_as_its_columns_are_alone():

@@ -87,6 +87,7 @@ def test_a_full_disk_costs_only_the_work_since_the_last_checkpoint(tmp_path, mon
 def test_a_folder_in_use_or_of_another_run_is_refused(tmp_path):
     with pytest.raises(jaxvps.InputError, match="another process"):
         count(tmp_path, at_step=lambda step: count(tmp_path))
+    count(tmp_path)
     with pytest.raises(jaxvps.InputError, match="its seed is 0, not 1"):
         count(tmp_path, seed=1)
 
