@@ -28,9 +28,9 @@ JOBS = {
         ("bottlenecks {}.map --estimator online --num-rewards 10", "200", "2000"),
         ("bottlenecks {}.csv", "1000000", "10000000"),
         ("discover {}.map", "2000", "20000"),
-        ("discover {}.map --method vps-select", "200", "1000", "2000"),
+        ("discover {}.map --method vps-select", "200", "1000"),
         ("compare {}.map", "200", "2000"),
-        ("compare 200.map --sets {}", "100"),
+        ("compare 200.map --methods vps --sets {}", "10", "100"),
         ("compare {} --preset paper", "taxi"),
     ],
     "deep": [
@@ -115,10 +115,10 @@ def main() -> None:
     if "start-up" in arguments.groups:
         start_up()
     chosen = (job for group in arguments.groups for job in JOBS.get(group, ()))
-    jobs = (pattern.format(size) for pattern, *sizes in chosen for size in sizes)
-    with tempfile.TemporaryDirectory() as folder:
-        header = ["jaxvps", "Cold, s", "Warm, s", "Function, s", "Peak GB"]
-        print_table(header, (measure(job, Path(folder)) for job in jobs))
+    if jobs := [pattern.format(size) for pattern, *sizes in chosen for size in sizes]:
+        with tempfile.TemporaryDirectory() as folder:
+            header = ["jaxvps", "Cold, s", "Warm, s", "Function, s", "Peak GB"]
+            print_table(header, (measure(job, Path(folder)) for job in jobs))
 
 
 if __name__ == "__main__":

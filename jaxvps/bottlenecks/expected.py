@@ -103,7 +103,7 @@ def expected_vps(
         add_rewards,
         np.zeros((2, size)),
         total=total,
-        chunk=chain.batch_size,
+        chunk=max(chain.batch_size, 16),
         unit="reward",
         keep_final=False,
     )

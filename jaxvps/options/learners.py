@@ -16,6 +16,7 @@ from jaxvps.runs.scalar import Stream, fused, read, spread_loops, write
 from jaxvps.settings.tabular import OptionSettings
 
 _UPDATES_PER_MOVE = 2000
+_BLOCK = 512
 _PLAN_PRECISION = 1e-7  # Of the potential's range: as near as float32 comes.
 
 
@@ -69,17 +70,26 @@ def q_learn(
     Options lie on the last axis. Under `vmap` each update would be a far slower scatter.
     """
 
-    def update(number: jax.Array, q_values: jax.Array) -> jax.Array:
-        row = (draws.bits(number) % np.uint32(len(buffer.state))).astype(jnp.int32)
-        state, action, next_state, terminated = (read(column, row) for column in buffer)
-        climb = read(potential, next_state) - read(potential, state)
-        future = objective.state_value(read(q_values, next_state))
-        old = read(q_values, state, action)
-        target = climb + objective.gamma * (1.0 - terminated) * future
-        return write(q_values, old + rate * (target - old), state, action)
+    def update(step: Transitions, q_values: jax.Array) -> jax.Array:
+        climb = read(potential, step.next_state) - read(potential, step.state)
+        future = objective.state_value(read(q_values, step.next_state))
+        old = read(q_values, step.state, step.action)
+        target = climb + objective.gamma * (1.0 - step.terminated) * future
+        return write(q_values, old + rate * (target - old), step.state, step.action)
+
+    # Drawn a block at a time, the samples' cache misses overlap and do not stall each update.
+    def update_block(block: jax.Array, q_values: jax.Array) -> jax.Array:
+        rows = draws.bits(block * _BLOCK + jnp.arange(_BLOCK)) % np.uint32(len(buffer.state))
+        samples = jax.tree.map(lambda column: column.at[rows].get(mode="promise_in_bounds"), buffer)
+        return jax.lax.fori_loop(
+            0,
+            jnp.minimum(updates - block * _BLOCK, _BLOCK),
+            lambda at, old: update(jax.tree.map(lambda column: read(column, at), samples), old),
+            q_values,
+        )
 
     start = jnp.broadcast_to(_barred(offered), (*offered.shape, potential.shape[1]))
-    return jax.lax.fori_loop(0, updates, update, start)
+    return jax.lax.fori_loop(0, -(-updates // _BLOCK), update_block, start)
 
 
 def learn_options(
