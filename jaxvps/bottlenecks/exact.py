@@ -1,7 +1,7 @@
 """Exact values and VPS.
 
-This is SciPy in float64. A sparse factorisation ties with a compiled solve at 150 states, before
-compiling, and is far ahead beyond (benchmarks/exact.py). And float32 loses the small differences between large values.
+This is SciPy in float64, since float32 loses the small differences between large values. A sparse
+factorisation also beats a compiled dense solve, by far once compiling counts (benchmarks/exact.py).
 """
 
 import functools
@@ -54,7 +54,7 @@ class Chain:
     @property
     def batch_size(self) -> int:
         """How many rewards to take at once, so that their changes stay near the cache."""
-        return int(np.clip(2**20 // self._change.shape[0], 4, 256))
+        return int(np.clip(2**20 // self._change.shape[0], 4, 32))
 
     @functools.cached_property
     def _solve(self) -> Callable[[np.ndarray], np.ndarray]:
