@@ -26,7 +26,8 @@ def on_map(grid: np.ndarray, values: np.ndarray) -> np.ndarray:
 def draw_field(axes: Axes, grid: np.ndarray, values: np.ndarray, title: str) -> None:
     """A heat map of values [S], with its colour bar."""
     colours = matplotlib.colormaps["viridis"].with_extremes(bad=_WALL)
-    image = axes.imshow(on_map(grid, values), colours, vmin=0, interpolation="none")
+    sampling = "none" if max(grid.shape) <= 500 else "auto"  # Or thin walls would drop out.
+    image = axes.imshow(on_map(grid, values), colours, vmin=0, interpolation=sampling)
     axes.set_title(title)
     axes.set_axis_off()
     axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.04, 1))).outline.set_visible(False)
