@@ -18,13 +18,13 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper,
 
 ENV = "MiniGrid-DoorKey-6x6-v0"
 TUNED = {
-    "num_envs": 32,
+    "num_envs": 64,
     "n_steps": 32,
-    "batch_size": 256,
+    "batch_size": 512,
     "n_epochs": 4,
-    "learning_rate": 0.002,
+    "learning_rate": 0.003,
     "gamma": 0.95,
-    "ent_coef": 0.01,
+    "ent_coef": 0.03,
     "limit_seconds": 900,
 }
 CHANNELS, SHIFTS = np.repeat([0, 1, 2], [4, 3, 2]), np.uint8([0, 1, 2, 3, 0, 1, 2, 0, 1])
@@ -95,7 +95,7 @@ class StopWhenSolved(BaseCallback):
 def main(simulator: str, seed: str, changes: str = "{}") -> None:
     arguments = TUNED | json.loads(changes)
     num_envs, stop = arguments.pop("num_envs"), StopWhenSolved(arguments.pop("limit_seconds"))
-    torch.set_num_threads(1)  # Faster than two for a network this small.
+    torch.set_num_threads(1)  # The network is too small to share out.
     if simulator == "envpool":
         envs = Pool(num_envs, int(seed))
     else:

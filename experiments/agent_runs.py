@@ -1,5 +1,6 @@
 """The training runs that CRADOL's experiments share. Each is kept in results/agents and reused."""
 
+import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import stats
 from jaxvps.commands.train import TrainResult, train
 from jaxvps.report.curves import draw_curves
 from jaxvps.report.statistics import mean_interval
-from jaxvps.report.training import areas_under_curves, learning_curves
+from jaxvps.report.training import learning_curves
 
 TASKS = {
     "Empty": "MiniGrid-Empty-Random-6x6-v0",
@@ -23,10 +24,16 @@ def trained(env: str, agent: str, seed: int, seeds: int, **changes) -> TrainResu
     return train(env, agent, seed=seed, seeds=seeds, out=Path("results/agents", label), **changes)
 
 
+def cut(result: TrainResult, steps: int) -> TrainResult:
+    """The metrics that a run of only `steps` would have had."""
+    early = {name: cells[result.metrics["step"] <= steps] for name, cells in result.metrics.items()}
+    settings = result.settings.override({"steps": steps})
+    return dataclasses.replace(result, metrics=early, settings=settings)
+
+
 def figures(result: TrainResult, steps: int) -> dict:
     """The final return, and the area under the curve's first `steps`."""
-    early = {name: cells[result.metrics["step"] <= steps] for name, cells in result.metrics.items()}
-    return result.figures() | {"area_under_curve": areas_under_curves(early)}
+    return result.figures() | {"area_under_curve": cut(result, steps).figures()["area_under_curve"]}
 
 
 def rows(results: dict[str, TrainResult], **columns) -> list[dict]:

@@ -1,14 +1,16 @@
 """What the options share, and how many mechanisms run, on DoorKey (CRADOL, Figure 6)."""
 
+import functools
 import itertools
 
-from experiments.agent_runs import TASKS, draw_learning, rows, trained
+from experiments import minigrid_agents
+from experiments.agent_runs import TASKS, cut, draw_learning, rows, trained
 from experiments.start import report, start
 from jaxvps.report.curves import draw_bars
 from jaxvps.report.style import figure
 
 SEEDS = 5
-STEPS = 200_000
+STEPS = 150_000
 FIELDS = {"JointP": "joint_table", "SepV": "separate_values", "SepComm": "separate_communication"}
 SHARING = {
     " + ".join(names): {FIELDS[name]: True for name in names}
@@ -20,10 +22,10 @@ TOP_K = {f"k = {k}": {"top_k": k} for k in (1, 2, 4)}
 
 def main():
     arguments = start()
-    results = {
-        name: trained(TASKS["DoorKey"], "cradol", arguments.seed, SEEDS, steps=STEPS, **changes)
-        for name, changes in {"CRADOL": {}, **SHARING, **TOP_K}.items()
-    }
+    run = functools.partial(trained, TASKS["DoorKey"], "cradol", arguments.seed)
+    results = {"CRADOL": cut(run(minigrid_agents.SEEDS), STEPS)}
+    for name, changes in (SHARING | TOP_K).items():
+        results[name] = run(SEEDS, steps=STEPS, **changes)
     with figure(arguments.out / "cradol_ablations", columns=2, panel=(4, 2.8)) as (bars, curves):
         areas = {name: result.figures()["area_under_curve"] for name, result in results.items()}
         draw_bars(bars, areas, "area under the curve")

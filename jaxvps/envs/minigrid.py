@@ -91,7 +91,7 @@ class MiniGrid(environment.Environment):
             state.carrying ^ (picks_up | drops),
         )
         arrived = moves & (front == GOAL)
-        reward = arrived * (1 - 0.9 * state.time / params.max_steps_in_episode)
+        reward = arrived * (1 - jnp.float32(0.9) * state.time / params.max_steps_in_episode)
         return self.get_obs(state), state, reward, arrived, {}
 
     def is_terminated(self, state: MiniGridState, params: Any) -> jax.Array:

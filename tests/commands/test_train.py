@@ -12,10 +12,12 @@ from jaxvps.agents.training import Trainer
 from jaxvps.commands.sweep import sweep
 from jaxvps.commands.train import load_policy, load_training, record_episode, train
 from jaxvps.envs.minigrid import farama
+from jaxvps.envs.registry import make_env
 from jaxvps.errors import InputError, RunStopped
 from jaxvps.files import read_table
 from jaxvps.report import training
 from jaxvps.report.style import COLOURS
+from jaxvps.settings.agents import train_settings
 
 EMPTY = "MiniGrid-Empty-Random-6x6-v0"
 SHORT = {"seeds": 2, "replay_size": 8000, "log_every": 1000}
@@ -75,6 +77,15 @@ def test_each_baseline_learns_to_follow_a_cue(agent, continuous):
     result = train(Cue(continuous), agent, steps=15_000, gamma=0.5, **sizes)
     assert result.figures()["final_return"] > 3.7
     assert set(result.metrics["length"]) == {4}
+
+
+@pytest.mark.parametrize("name", [EMPTY, "moving-bandit"])
+def test_advancing_keeps_the_states_types_so_that_it_compiles_once(name):
+    trainer = Trainer("a2c", make_env(name, 16, 0))
+    before = jax.eval_shape(trainer.start, 0, train_settings(name, "a2c")).episodes
+    action = np.zeros(16, np.int32)
+    after = jax.eval_shape(trainer.env.step, jax.random.key(0), before.env, action)
+    assert jax.tree.leaves(after) == jax.tree.leaves((before.env, before.now))
 
 
 def test_cradol_learns_and_writes_its_files(folder):
