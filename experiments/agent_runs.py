@@ -19,6 +19,7 @@ TASKS = {
 
 
 def trained(env: str, agent: str, seed: int, seeds: int, **changes) -> TrainResult:
+    seed += 10 * (agent == "cradol")  # Seeds 0 to 9 served to choose two of its settings.
     variant = [f"{name}-{value}" for name, value in changes.items() if name != "steps"]
     label = "-".join([env.replace(":", "-"), agent, *variant, f"{seeds}-seeds-from-{seed}"])
     return train(env, agent, seed=seed, seeds=seeds, out=Path("results/agents", label), **changes)

@@ -58,7 +58,7 @@ def main():
     result = trained(DOOR_KEY, "cradol", arguments.seed, SEEDS)
     first = result.policy()
     run = jax.jit(functools.partial(play, first.agent, make_env(DOOR_KEY, 64, 0)))
-    for seed, final in enumerate(result.figures()["final_return"], arguments.seed):
+    for seed, final in zip(result.metrics["seed"], result.figures()["final_return"], strict=False):
         policy = result.policy(seed)
         record = jax.device_get(run(policy.params, policy.scales))
         figures = option_figures(record, result.settings.num_options)
@@ -66,7 +66,7 @@ def main():
             {
                 "seed": seed,
                 "return": f"{final:.3f}",
-                "tells_phase": figures["accuracy"],
+                "tells_phase": f"{figures['accuracy']:.3f}",
                 "shares": " / ".join(f"{each:.2f}" for each in figures["shares"]),
                 "durations": " / ".join(f"{each:.1f}" for each in figures["durations"]),
                 "phases": " / ".join(PHASES[each] for each in figures["phases"]),

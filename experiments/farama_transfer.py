@@ -24,7 +24,8 @@ def main():
     arguments, table = start(), []
     for task, name in TASKS.items():
         result, env = trained(name, "cradol", arguments.seed, SEEDS), gymnasium.make(name)
-        for seed, ours in enumerate(result.figures()["final_return"][:POLICIES], arguments.seed):
+        finals = result.figures()["final_return"]
+        for seed, ours in zip(result.metrics["seed"][:POLICIES], finals, strict=False):
             policy = result.policy(seed)
             theirs = np.mean([episode_return(policy, env, each) for each in range(EPISODES)])
             table.append(

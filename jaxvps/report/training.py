@@ -7,6 +7,7 @@ import numpy as np
 from jaxvps.files import Table
 
 FINAL_SHARE = 0.05
+_POOLED_EPISODES = 32
 
 
 def by_seed(metrics: Table, column: str) -> np.ndarray:
@@ -17,23 +18,35 @@ def by_seed(metrics: Table, column: str) -> np.ndarray:
 def learning_curves(metrics: Table) -> tuple[np.ndarray, np.ndarray]:
     """Steps [rows] and returns [seeds, rows], with no gaps once any episode has ended.
 
-    A row in which none ended takes the return of the episodes that were running: the next row's.
+    Neighbouring rows are pooled until they hold enough episodes. Environments that start together
+    also time out together, so a row between two such waves holds only the lucky episodes.
     """
-    curves = by_seed(metrics, "return").astype(float)
-    for curve in curves:
-        known = np.flatnonzero(~np.isnan(curve))
-        if len(known):
-            following = np.searchsorted(known, np.arange(len(curve)))
-            curve[:] = curve[known[np.minimum(following, len(known) - 1)]]
+    counts, sums = _episodes_and_rewards(metrics)
+    curves = np.full(counts.shape, np.nan)
+    for curve, count, total in zip(curves, counts, sums, strict=True):
+        start = 0
+        for stop in range(1, len(curve) + 1):
+            pooled = count[start:stop].sum()
+            if pooled >= _POOLED_EPISODES or (pooled and not count[stop:].any()):
+                curve[start:] = total[start:stop].sum() / pooled
+                start = stop
     return by_seed(metrics, "step")[0], curves
 
 
 def final_returns(metrics: Table) -> np.ndarray:
-    """Each seed's mean return over the episodes that ended in the last 5% of the run."""
+    """Each seed's mean return over the episodes that ended in the last 5% of the run.
+
+    If there are none, it is the end of the learning curve.
+    """
     steps, curves = learning_curves(metrics)
-    weights = by_seed(metrics, "episodes") * (steps > (1 - FINAL_SHARE) * steps[-1])
-    weights[:, -1] += weights.sum(axis=1) == 0
-    return np.average(curves, axis=1, weights=weights)
+    late = steps > (1 - FINAL_SHARE) * steps[-1]
+    counts, sums = (each[:, late].sum(axis=1) for each in _episodes_and_rewards(metrics))
+    return np.where(counts > 0, sums / np.maximum(counts, 1), curves[:, -1])
+
+
+def _episodes_and_rewards(metrics: Table) -> tuple[np.ndarray, np.ndarray]:
+    counts = by_seed(metrics, "episodes")
+    return counts, counts * np.nan_to_num(by_seed(metrics, "return"))
 
 
 def areas_under_curves(metrics: Table) -> np.ndarray:

@@ -68,10 +68,10 @@ class TrainSettings(Settings):
     num_options: int = setting(3, "Options.", POSITIVE)
     option_temperature: float = setting(0.02, "Temperature of the choice of option.", POSITIVE)
     deliberation_cost: float = setting(
-        0.02, "Value that a switch must gain before an option ends.", NON_NEGATIVE
+        0.005, "Value that a switch must gain before an option ends.", NON_NEGATIVE
     )
     interest: bool = setting(True, "Learn where each option belongs, and prefer it there.")
-    interest_weight: float = setting(0.05, "Value of a nat of an option's interest.", NON_NEGATIVE)
+    interest_weight: float = setting(0.08, "Value of a nat of an option's interest.", NON_NEGATIVE)
 
     num_mechanisms: int = setting(4, "Mechanisms, K.", POSITIVE)
     top_k: int = setting(3, "Mechanisms active at a time, k.", POSITIVE)
@@ -118,7 +118,14 @@ _ON_POLICY = {
     "steps": 800_000,  # Its steps are cheaper, and it needs more of them.
 }
 _AGENT_DEFAULTS: dict[str, dict[str, Any]] = {
-    "oc": {"actor_rate": 2.0, "entropy_weight": 0.001, "target_rate": 0.1, "rewarded_lead": 20.0},
+    "oc": {
+        "actor_rate": 2.0,
+        "entropy_weight": 0.001,
+        "target_rate": 0.1,
+        "rewarded_lead": 20.0,
+        "deliberation_cost": 0.02,
+        "interest_weight": 0.05,
+    },
     "sac": {"learning_rate": 0.003, "rewarded_lead": 55.0},
     "a2c": _ON_POLICY,
     "a2c-rim": _ON_POLICY,

@@ -225,12 +225,12 @@ def test_bad_jobs_are_refused_before_anything_is_written(env, arguments, message
     assert not (tmp_path / "run").exists()
 
 
-def test_figures_weigh_episodes_and_bridge_empty_rows():
+def test_figures_weigh_episodes_and_pool_sparse_rows():
     metrics = {
         "seed": np.zeros(4),
         "step": np.array([50, 90, 98, 100]),
         "return": np.array([np.nan, 0.5, 1.0, 0.0]),
-        "episodes": np.array([0, 1, 3, 1]),
+        "episodes": np.array([0, 40, 3, 1]),
     }
     assert training.final_returns(metrics) == [0.75]
-    assert training.areas_under_curves(metrics) == [0.53]
+    assert training.areas_under_curves(metrics) == pytest.approx([0.525])
