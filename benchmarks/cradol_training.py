@@ -10,7 +10,6 @@ import time
 from benchmarks.timing import print_table, time_command, time_process
 
 ENV = "MiniGrid-DoorKey-6x6-v0"
-SEEDS = (0, 1, 2)
 
 
 def solve(seed):
@@ -45,7 +44,8 @@ def race():
         "PPO on envpool": ["benchmarks.ppo_door_key", "envpool"],
         "PPO on Farama's MiniGrid": ["benchmarks.ppo_door_key", "farama"],
     }.items():
-        times = [time_process(["-m", *arguments, str(seed)]).seconds for seed in SEEDS]
+        seeds = (10, 11, 12) if name == "CRADOL" else (0, 1, 2)  # None served for its tuning.
+        times = [time_process(["-m", *arguments, str(seed)]).seconds for seed in seeds]
         each = ", ".join(f"{seconds:.1f}" for seconds in times)
         yield f"Time to 0.9, {name}", f"median {statistics.median(times):.1f} s ({each})"
 

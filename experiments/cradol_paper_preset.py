@@ -6,7 +6,7 @@ from jaxvps.report.style import figure
 from jaxvps.report.training import by_seed
 
 SEEDS = 2
-STEPS = 100_000
+STEPS = 40_000
 PAPER = {"preset": "paper", "replay_size": 200_000}  # It never fills, so a million would be alike.
 
 

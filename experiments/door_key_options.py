@@ -20,13 +20,22 @@ from jaxvps.report.training import option_frames
 COLUMNS = 7
 
 
-def draw_episode(stem, policy, seed):
-    env, frames, options = gymnasium.make(DOOR_KEY, render_mode="rgb_array"), [], []
-    (observation, _), ended = env.reset(seed=seed), False
-    while not ended and len(frames) < 3 * COLUMNS:
+def film(policy, env, seed):
+    policy.reset()
+    (observation, _), frames, options, ended = env.reset(seed=seed), [], [], False
+    while not ended:
         frames.append(env.render()[::2, ::2])
-        observation, _, ended, _, _ = env.step(policy(observation))
+        observation, _, terminated, truncated, _ = env.step(policy(observation))
         options.append(policy.option)
+        ended = terminated or truncated
+    return frames, options
+
+
+def draw_episode(stem, policy):
+    """The episode of median length among nine."""
+    env = gymnasium.make(DOOR_KEY, render_mode="rgb_array")
+    episodes = [film(policy, env, seed) for seed in range(9)]
+    frames, options = sorted(episodes, key=lambda episode: len(episode[1]))[4]
     with figure(stem, -(-len(frames) // COLUMNS), COLUMNS, panel=(0.9, 0.9)) as panels:
         for axes in panels:
             axes.set_axis_off()
@@ -73,7 +82,7 @@ def main():
             }
         )
     report(arguments.out / "table.csv", table)
-    draw_episode(arguments.out / "door_key_episode", first, arguments.seed)
+    draw_episode(arguments.out / "door_key_episode", first)
     draw_mechanisms(arguments.out / "door_key_mechanisms", first)
 
 
