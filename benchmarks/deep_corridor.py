@@ -81,7 +81,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", default=["first", "cold", "memory", "torch"])
     parser.add_argument("--limit", type=float, default=1800, help="PyTorch's seconds")
-    parser.add_argument("--target-period", type=int, default=100)
+    parser.add_argument("--target-period", type=int, default=10)
     arguments = parser.parse_args()
     parts = {
         "first": lambda: [first_accurate()],

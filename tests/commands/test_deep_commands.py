@@ -23,7 +23,7 @@ from jaxvps.runs.folder import Run
 from jaxvps.settings.deep import DeepCompareSettings, DeepSettings
 
 TWO_ROOMS = "...#...\n.......\n...#..."
-SMALL = {"frames": 2048, "num_envs": 16, "batch_size": 64, "steps": 1000, "num_rewards": 2}
+SMALL = {"frames": 4096, "num_envs": 16, "batch_size": 64, "steps": 1000, "num_rewards": 2}
 DISCOVERY = SMALL | {"pixel_noise": 0.05, "option_steps": 2000, "option_learning_rate": 0.003}
 
 
