@@ -166,7 +166,7 @@ def test_divergence_names_the_step_and_seed(folder):
 
 
 def test_the_saved_policy_scores_the_same_in_faramas_environment(folder):
-    policy, env, returns, options = load_policy(folder, seed=1), gymnasium.make(EMPTY), [], set()
+    policy, env, returns, options = load_policy(folder, seed=1), farama(EMPTY).env, [], set()
     for seed in range(100):
         policy.reset()
         (observation, _), terminated, truncated = env.reset(seed=seed), False, False
