@@ -13,12 +13,11 @@ from jaxvps.files import load_arrays
 
 KILLS = 5
 JOBS = [
-    "train MiniGrid-Empty-Random-6x6-v0 --seeds 2 --steps 40000",
-    "bottlenecks point-rooms --steps 2000",
-    "discover point-rooms --steps 1000 --option-steps 1000",
     "compare rooms --methods eigen vps --sets 60",
-    "bottlenecks maze --estimator online --num-rewards 1024",
-    "discover rooms --method vps-select --candidates 4096",
+    "bottlenecks maze --estimator online --num-rewards 512",
+    "discover rooms --method vps-select",
+    "discover point-rooms --frames 16000 --steps 1500 --option-steps 1500",
+    "train moving-bandit --seeds 2 --steps 100000",
 ]
 
 
@@ -30,17 +29,12 @@ def results(folder: Path) -> dict:
     }
 
 
-def run(job: str, out: Path, limit: float | None = None, **variables: str) -> bool:
+def run(job: str, out: Path, limit: float | None = None, interval: str = "30") -> bool:
     """Whether the command finished before its SIGKILL."""
     command = [sys.executable, "-m", "jaxvps", *job.split(), "--out", out]
+    variables = os.environ | {"JAXVPS_CHECKPOINT_SECONDS": interval}
     try:
-        subprocess.run(
-            command,
-            env=os.environ | variables,
-            stdout=subprocess.DEVNULL,
-            timeout=limit,
-            check=True,
-        )
+        subprocess.run(command, env=variables, stdout=subprocess.DEVNULL, timeout=limit, check=True)
     except subprocess.TimeoutExpired:
         return False
     return True
@@ -48,27 +42,26 @@ def run(job: str, out: Path, limit: float | None = None, **variables: str) -> bo
 
 def check(job: str, generator: np.random.Generator) -> list:
     with tempfile.TemporaryDirectory() as folder:
-        alone = Path(folder, "alone")
-        duration = seconds(lambda: run(job, alone))
-        expected, kills, folders = results(alone), 0, 0
-        while kills < KILLS:
-            out, folders = Path(folder, str(folders)), folders + 1
+        out, kills, resumed = Path(folder, "0"), 0, 0
+        longest = seconds(lambda: run(job, Path(folder, "alone")))
+        expected = results(Path(folder, "alone"))
+        while True:
+            limit = generator.uniform(0.3, 0.9) * longest if kills < KILLS else None
             # Saving after every chunk makes it likely that a kill lands in the middle of a save.
-            while not run(
-                job,
-                out,
-                generator.uniform(0.2, 0.9) * duration if kills < KILLS else None,
-                JAXVPS_CHECKPOINT_SECONDS="0",
-            ):
-                kills += 1
+            if not run(job, out, limit, interval="0"):
+                kills, resumed = kills + 1, resumed + any(out.rglob("checkpoints/*/[0-9]*"))
+                continue
             np.testing.assert_equal(results(out), expected)
-    return [f"`{job}`", kills, len(expected)]
+            if limit is None:
+                return [f"`{job}`", kills, resumed, len(expected)]
+            out, longest = Path(tempfile.mkdtemp(dir=folder)), limit
 
 
 def main() -> None:
     generator = np.random.default_rng(0)
     print_table(
-        ["jaxvps", "Kills", "Files equal"], (check(job, generator) for job in sys.argv[1:] or JOBS)
+        ["jaxvps", "Kills", "With a checkpoint", "Files equal"],
+        (check(job, generator) for job in sys.argv[1:] or JOBS),
     )
 
 

@@ -48,7 +48,7 @@ def time_process(arguments: Sequence[str], cache: str | None = None) -> Usage:
         elapsed = time.perf_counter() - began
     if status:
         raise RuntimeError(f"{' '.join(arguments)} failed")
-    return Usage(elapsed, usage.ru_maxrss / 1e6)
+    return Usage(elapsed, usage.ru_maxrss * 1024 / 1e9)
 
 
 def time_command(*arguments: str, cache: str | None = None) -> Usage:

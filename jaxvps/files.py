@@ -77,6 +77,7 @@ def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 
 def save_arrays(path: Path, tree: Mapping[str, Any]) -> None:
     """Writes nested dicts of arrays, such as a network's parameters, as one .npz file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     with atomic(path) as partial, partial.open("wb") as file:
         np.savez(file, allow_pickle=False, **dict(_flatten(tree)))
 

@@ -13,7 +13,6 @@ from jaxvps.bottlenecks.experience import all_observations
 from jaxvps.commands.deep_source import Source, option_settings, vps_settings
 from jaxvps.errors import InputError
 from jaxvps.files import PathLike
-from jaxvps.options import deep as deep_options
 from jaxvps.options.deep import DeepOptions, learn_deep_options
 from jaxvps.runs.folder import Callback, Run, open_run, read_config
 from jaxvps.settings.base import SEED, checked, refuse_unknown
@@ -104,22 +103,13 @@ def discover_options(
 
 def load_deep_bottlenecks(folder: PathLike) -> DeepVPS:
     """The VPS networks of a finished `bottlenecks` or `discover` run on array observations."""
-    return DeepVPS.load(_holding(folder, deep_vps.FILE_NAME, "VPS networks"))
-
-
-def load_deep_options(folder: PathLike) -> DeepOptions:
-    """The options of a finished `discover` run on array observations."""
-    return DeepOptions.load(_holding(folder, deep_options.FILE_NAME, "option DQNs"))
-
-
-def _holding(folder: PathLike, file_name: str, what: str) -> Path:
     config = read_config(folder, "bottlenecks", "discover")
-    if not (Path(folder) / file_name).exists():
+    if not Path(folder, deep_vps.FILE_NAME).exists():
         raise InputError(
-            f"{folder} holds no {what} ({file_name}): it is a `{config['command']}` run on "
+            f"{folder} holds no VPS networks: it is a `{config['command']}` run on "
             f"{config['env']}. They are learned from pixels or vectors, as in visual-corridor."
         )
-    return Path(folder)
+    return DeepVPS.load(Path(folder))
 
 
 def _open(source: Source, out: Any, command: str, settings: Any, budget: str, callback: Any) -> Any:

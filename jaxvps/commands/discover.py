@@ -70,15 +70,14 @@ def discover(
 
 
 def load_options(folder: PathLike) -> Any:
-    """The options that `discover` or `OptionSet.save` left in a folder."""
-    tabular = (Path(folder) / FILE_NAME).exists()
-    if not tabular or (Path(folder) / "config.json").exists():
-        read_config(folder, *(() if tabular else ("discover",)))
-    if tabular:
+    """The options, tabular or deep, that `discover` or their own `save` left in a folder."""
+    if Path(folder, "config.json").exists() or not any(Path(folder).glob("option*.npz")):
+        read_config(folder, "discover")
+    if Path(folder, FILE_NAME).exists():
         return OptionSet.load(folder)
-    from jaxvps.commands.deep import load_deep_options
+    from jaxvps.options.deep import DeepOptions
 
-    return load_deep_options(folder)
+    return DeepOptions.load(Path(folder))
 
 
 def draw_options(env: Any, options: OptionSet, path: PathLike) -> None:

@@ -26,7 +26,6 @@ class Measurements(NamedTuple):
     curves: dict[str, Curve]
 
     def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
         curves = {name: curve._asdict() for name, curve in self.curves.items()}
         save_arrays(folder / _FILE_NAME, {"scalars": self.scalars, "curves": curves})
 

@@ -98,7 +98,6 @@ class OptionSet:
         """Writes options.npz, for `jaxvps.load_options(folder)` to read."""
         if Path(folder, "config.json").exists():
             raise InputError(f"{folder} holds a run. Choose a new folder.")
-        Path(folder).mkdir(parents=True, exist_ok=True)
         save_arrays(Path(folder) / FILE_NAME, vars(self))
 
     @classmethod

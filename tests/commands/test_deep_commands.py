@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import jaxvps
 from experiments import exact_on_maps
 from jaxvps.commands import deep
 from jaxvps.commands.deep_compare import coverage, deep_compare_settings, deep_measure
@@ -64,7 +65,7 @@ def test_vps_learned_from_noisy_pixels_is_the_exact_one(world, model, frames):
 
 
 def test_options_climb_and_descend_as_well_as_planned_ones(world, model, folder, frames):
-    options, after = deep.load_deep_options(folder), exact_on_maps.successors(world)
+    options, after = jaxvps.load_options(folder), exact_on_maps.successors(world)
     action, termination, initiation = jax.device_get(jax.vmap(options.at)(frames))
     assert len(options) == 4
     np.testing.assert_allclose(termination, np.where(initiation, 1 / 15, 1))
@@ -84,7 +85,7 @@ def test_a_finished_run_holds_its_pictures_and_is_only_loaded(env, folder):
 
 
 def test_a_walk_with_options_dwells_at_their_goals(env, folder, frames):
-    options = deep.load_deep_options(folder)
+    options = jaxvps.load_options(folder)
     goals = np.flatnonzero(~jax.vmap(options.at)(frames).initiation.all(axis=1))
     cells = explore(make_env(env, 16, 0, pixel_noise=0.05), options, 200, 0)
     assert np.isin(cells, goals).mean() > 1.3 * len(goals) / 19  # Actions alone visit cells evenly.

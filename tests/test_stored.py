@@ -1,0 +1,80 @@
+"""Run folders as earlier releases wrote them. These must always open, and are never rewritten."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import jaxvps
+from jaxvps.files import read_table
+from jaxvps.runs.folder import FORMAT_VERSION, read_config
+
+STORED = Path(__file__).parent / "stored"
+each_format = pytest.mark.parametrize("root", sorted(STORED.glob("format-*")), ids=lambda p: p.name)
+
+
+def test_todays_format_is_stored():
+    assert (STORED / f"format-{FORMAT_VERSION}").is_dir()
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "config.json").write_text(
+        json.dumps({"format_version": 999, "command": "discover"})
+    )
+    with pytest.raises(jaxvps.InputError, match="newer jaxvps"):
+        jaxvps.load_options(tmp_path)
+
+
+@each_format
+def test_tabular_bottlenecks(root):
+    result = jaxvps.load_bottlenecks(root / "bottlenecks")
+    np.testing.assert_equal(result.table, read_table(root / "bottlenecks" / "bottlenecks.csv"))
+    np.testing.assert_allclose(result.vps, jaxvps.vps(root / "two-rooms.txt"))
+    assert result.subgoals.tolist() == [9]
+
+
+@each_format
+def test_tabular_options(root):
+    options, mdp = jaxvps.load_options(root / "discover"), jaxvps.load_mdp(root / "two-rooms.txt")
+    assert options.policy.shape == (2, 19)
+    for option, state in np.argwhere(options.initiation):
+        assert len(jaxvps.run_option(mdp, options, option, state).actions) >= 1
+
+
+@each_format
+def test_a_sweep_and_its_comparison(root):
+    table = jaxvps.load_comparison(root / "sweep" / "point-0").table
+    assert read_config(root / "sweep", "sweep")["settings"]["swept"]["command"] == "compare"
+    np.testing.assert_equal(table, read_table(root / "sweep" / "point-0" / "summary.csv"))
+    np.testing.assert_equal(table["coverage"], read_table(root / "sweep" / "sweep.csv")["coverage"])
+
+
+@each_format
+def test_deep_networks_and_scores(root):
+    expected = np.load(root / "expected.npz")
+    points, options = expected["points"], jaxvps.load_options(root / "deep-discover")
+    vps = jaxvps.load_bottlenecks(root / "deep-bottlenecks").vps(points).mean(axis=1)
+    np.testing.assert_allclose(vps, read_table(root / "score" / "scores.csv")["vps"], rtol=1e-3)
+    values = [options.action_values(point) for point in points]
+    np.testing.assert_allclose(values, expected["action_values"], rtol=1e-3, atol=1e-4)
+
+
+@each_format
+def test_a_trained_policy(root):
+    result = jaxvps.load_training(root / "train")
+    np.testing.assert_equal(result.metrics, read_table(root / "train" / "metrics.csv"))
+    expected, policy = np.load(root / "expected.npz"), jaxvps.load_policy(root / "train")
+    assert [policy(observation) for observation in expected["observations"]] == expected[
+        "actions"
+    ].tolist()
+
+
+@each_format
+def test_a_stored_checkpoint_continues(root, tmp_path):
+    shutil.copytree(root / "train", out := tmp_path / "train")
+    config = read_config(out)
+    metrics = jaxvps.train(config["env"], out=out, **config["settings"] | {"steps": 300}).metrics
+    assert metrics["step"].tolist() == [100, 200, 300]
+    np.testing.assert_equal(metrics["loss"][:2], read_table(root / "train" / "metrics.csv")["loss"])
