@@ -1,4 +1,4 @@
-"""The learners' targets and gradients, on replays written by hand."""
+"""The learners' targets and gradients, on small explicit replays."""
 
 import functools
 
