@@ -55,13 +55,18 @@ def main() -> None:
         lead = {"return less eigen's": documents.plus_minus(returns[method] - returns["eigen"])}
         overall.append({"method": method} | speed_up | lead)
     report(arguments.out / "overall.csv", overall)
+    draw(arguments.out / "selection", np.array([mdp.num_states for mdp in mdps]), steps)
 
-    with figure(arguments.out / "selection", panel=(5.6, 3.2)) as (axes,):
+
+def draw(stem, sizes: np.ndarray, steps: dict[str, np.ndarray]) -> None:
+    with figure(stem, panel=(5.6, 3.2)) as (axes,):
         for (method, figures), marker in zip(steps.items(), "oos^vD<>*", strict=True):
-            sizes = np.array([mdp.num_states for mdp in mdps])
             axes.loglog(
                 sizes, figures / sizes, marker, label=method, markersize=4 + 4 * (marker == "*")
             )
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter("{x:,.0f}")
+            axis.set_minor_formatter("")
         axes.set(xlabel="Cells", ylabel="Steps for each cell, to visit 90%")
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
