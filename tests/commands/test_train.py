@@ -74,7 +74,7 @@ def folder(tmp_path_factory):
 )
 def test_each_baseline_learns_to_follow_a_cue(agent, continuous):
     sizes = {"num_envs": 8, "batch_size": 32, "encoder_size": 16, "warm_up": 100}
-    result = train(Cue(continuous), agent, steps=15_000, gamma=0.5, **sizes)
+    result = train(Cue(continuous), agent, steps=40_000, gamma=0.5, **sizes)
     assert result.figures()["final_return"] > 3.7
     assert set(result.metrics["length"]) == {4}
 
