@@ -15,12 +15,12 @@ from jaxvps.envs.vector import VectorEnv
 from jaxvps.files import Table
 from jaxvps.runs.devices import spread, to_host
 from jaxvps.runs.memory import require_memory, tree_bytes
+from jaxvps.runs.scalar import NO_LIBRARY_REDUCTIONS
 from jaxvps.settings.agents import TrainSettings
 
 # XLA's CPU backend hands small sums to a library that takes longer over one than the rest of
 # an update does. This leaves it the matrix products only.
-COMPILER_OPTIONS = {
-    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+COMPILER_OPTIONS = NO_LIBRARY_REDUCTIONS | {
     "xla_backend_optimization_level": 1,
     "xla_llvm_disable_expensive_passes": True,
 }

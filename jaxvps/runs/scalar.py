@@ -11,7 +11,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 from jaxvps.runs import devices
 
-NO_LIBRARY_REDUCTIONS = {
+NO_LIBRARY_REDUCTIONS: dict[str, Any] = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
 }
 P = ParamSpec("P")
