@@ -88,9 +88,19 @@ def spread(
             repeated = np.arange(size + -size % mesh.size) % size
             lanes = jax.tree.map(lambda leaf: jnp.asarray(leaf)[repeated], lanes)
         split, whole = PartitionSpec("lane"), PartitionSpec()
+        # jax 0.11.2 crashes on an empty input to shard_map, so each device makes its own.
+        filled = jax.tree.map(lambda leaf: leaf if leaf.size else None, lanes)
+
+        def on_shard(shard: Any, shared: tuple[Any, ...]) -> T:
+            def restore(leaf: Any, part: Any) -> Any:
+                shape = (len(leaf) // mesh.size, *leaf.shape[1:])
+                return jnp.zeros(shape, leaf.dtype) if part is None else part
+
+            return on_one_device(jax.tree.map(restore, lanes, shard), shared)
+
         results = jax.shard_map(
-            on_one_device, mesh=mesh, in_specs=(split, whole), out_specs=split, check_vma=False
-        )(lanes, shared)
+            on_shard, mesh=mesh, in_specs=(split, whole), out_specs=split, check_vma=False
+        )(filled, shared)
         results = jax.tree.map(lambda leaf: leaf[:size], results)
         return jax.lax.with_sharding_constraint(results, _layout(mesh, size))
 
