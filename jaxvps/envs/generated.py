@@ -15,7 +15,7 @@ def room_grid(
     generator, pitch = np.random.default_rng(seed), side + 1
     grid = np.ones((rows * pitch + 1, columns * pitch + 1), bool)
     grid[::pitch] = grid[:, ::pitch] = False
-    rooms = np.arange(rows * columns).reshape(rows, columns)
+    rooms = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
     first = np.append(rooms[:-1], rooms[:, :-1])
     second = np.append(rooms[1:], rooms[:, 1:])
     walls = sparse.csr_array((1 + generator.random(len(first)), (first, second)), (rooms.size,) * 2)

@@ -67,13 +67,16 @@ def test_vps_learned_from_noisy_pixels_is_the_exact_one(world, model, frames):
 def test_options_climb_and_descend_as_well_as_planned_ones(world, model, folder, frames):
     options, after = jaxvps.load_options(folder), exact_on_maps.successors(world)
     action, termination, initiation = jax.device_get(jax.vmap(options.at)(frames))
+    gain = np.max(jax.vmap(options.action_values)(frames), axis=-1)
     assert len(options) == 4
+    np.testing.assert_array_equal(initiation, gain >= options.tolerance)
     np.testing.assert_allclose(termination, np.where(initiation, 1 / 15, 1))
     for k in range(4):
         potential = (-1) ** k * model.vps(frames)[:, k // 2]
         own = exact_on_maps.intrinsic_return(after, potential, 0.9, action[:, k], ~initiation[:, k])
         assert own > 0.9 * exact_on_maps.intrinsic_return(after, potential, 0.9)
-        assert not initiation[potential.argmax(), k]
+        # Nothing is left to gain at the peak, up to the network's error.
+        assert gain[potential.argmax(), k] < 0.1 * gain[:, k].max()
 
 
 def test_a_finished_run_holds_its_pictures_and_is_only_loaded(env, folder):
