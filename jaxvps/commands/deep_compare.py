@@ -14,6 +14,7 @@ from jaxvps.files import load_arrays, save_arrays
 from jaxvps.options.deep import DeepOptions
 from jaxvps.options.deep_rollouts import explore, game_places, places_seen
 from jaxvps.runs.folder import Run
+from jaxvps.runs.tracing import derive_seeds
 from jaxvps.settings.base import checked
 from jaxvps.settings.deep import METHODS, DeepCompareSettings, DeepOptionSettings, DeepSettings
 
@@ -43,16 +44,14 @@ def deep_measure(run: Run, env: Any, method: str, seed: int, settings: AllSettin
     checked("method for array observations", method, str, DEEP_METHODS)
     shared, own, compare = settings
     sets = []
-    for number, set_seed in enumerate(
-        np.random.SeedSequence(seed).generate_state(compare.sets) >> 1
-    ):
+    for number, set_seed in enumerate(derive_seeds(compare.sets, seed)):
         part = Run(run.folder and run.folder / f"set-{number}", callback=run.callback)
         if part.folder and (part.folder / "coverage.npz").exists():
             sets.append(load_arrays(part.folder / "coverage.npz"))
             continue
         if part.output:
             part.output.mkdir(parents=True, exist_ok=True)
-        source = Source(env, shared, int(set_seed))
+        source = Source(env, shared, set_seed)
         options = None if method == "primitive" else discover_options(part, source, method, own)[0]
         sets.append(coverage(source, options, compare))
         if part.output:

@@ -16,6 +16,7 @@ from jaxvps.runs import devices
 from jaxvps.runs.folder import Run
 from jaxvps.runs.loop import run_chunks
 from jaxvps.runs.memory import require_memory
+from jaxvps.runs.tracing import derive_seeds
 from jaxvps.settings.tabular import CompareSettings, OptionSettings
 
 _CURVE_POINTS = 151
@@ -32,7 +33,7 @@ def measure(
     settings: CompareSettings,
 ) -> Measurements:
     """Discovers `settings.sets` option sets and tests each. Set i's seed is every method's."""
-    set_seeds = np.random.SeedSequence(seed).generate_state(settings.sets) >> 1
+    set_seeds = np.array(derive_seeds(settings.sets, seed))
     dynamics, sets, lanes = (
         Dynamics.of(mdp),
         settings.sets,

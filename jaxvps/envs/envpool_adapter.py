@@ -12,9 +12,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxvps.envs.host import HostVectorEnv, stream_seeds
+from jaxvps.envs.host import HostVectorEnv
 from jaxvps.envs.vector import Box, convert_space
 from jaxvps.errors import import_extra
+from jaxvps.runs.tracing import derive_seeds
 
 
 def import_envpool(purpose: str) -> ModuleType:
@@ -30,7 +31,7 @@ class EnvpoolVectorEnv(HostVectorEnv):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*precision lowered")  # From envpool's own spaces.
             self.pool = import_envpool(task).make_gymnasium(
-                task, num_envs=num_envs, env_seed=stream_seeds(num_envs, seed), **config
+                task, num_envs=num_envs, env_seed=derive_seeds(num_envs, seed), **config
             )
             observations = convert_space(self.pool.observation_space, "observation")
             actions = convert_space(self.pool.action_space, "action")

@@ -6,8 +6,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from jaxvps.envs.host import HostVectorEnv, stream_seeds
+from jaxvps.envs.host import HostVectorEnv
 from jaxvps.envs.vector import convert_space
+from jaxvps.runs.tracing import derive_seeds
 
 
 class GymnasiumVectorEnv(HostVectorEnv):
@@ -26,7 +27,7 @@ class GymnasiumVectorEnv(HostVectorEnv):
         self.first_action = getattr(actions, "start", 0)
 
     def _reset(self, entropy: list[int]) -> tuple[Any, Any]:
-        seeds: Any = stream_seeds(self.num_envs, self._seed, *entropy)
+        seeds: Any = derive_seeds(self.num_envs, self._seed, *entropy)
         observation, info = self.envs.reset(seed=seeds)
         return observation - self.first_observation, info
 

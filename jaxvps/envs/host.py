@@ -72,8 +72,3 @@ class HostVectorEnv:
             step,
             self._shapes,
         )
-
-
-def stream_seeds(count: int, *entropy: int) -> list[int]:
-    """Unrelated seeds. The libraries count up from one seed, so neighbouring runs would overlap."""
-    return (np.random.SeedSequence(entropy).generate_state(count) >> 1).tolist()

@@ -5,6 +5,7 @@ import functools
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxvps.settings.base import Settings
 
@@ -33,3 +34,11 @@ def trace_floats(kind: type[Settings]) -> None:
 def derive_key(seed: int | jax.Array, *path: int | jax.Array) -> jax.Array:
     """The key for one use of a seed, such as (lane, step). State never carries a key."""
     return functools.reduce(jax.random.fold_in, path, jax.random.key(seed))
+
+
+def derive_seeds(count: int, *entropy: int) -> list[int]:
+    """Unrelated 31-bit seeds, such as one for each option set or each copy of an emulator.
+
+    Emulators left to themselves count up from one seed, so neighbouring runs would overlap.
+    """
+    return (np.random.SeedSequence(entropy).generate_state(count) >> 1).tolist()

@@ -6,12 +6,12 @@ from typing import Any
 
 from jaxvps.errors import InputError
 from jaxvps.settings.base import (
+    COUNT,
     DISCOUNT,
     FRACTION,
     NON_NEGATIVE,
     POSITIVE,
     STEP_SIZE,
-    Range,
     Settings,
     checked,
     is_paper,
@@ -27,14 +27,13 @@ AGENTS = {
     "a2c": "jaxvps.agents.a2c:AdvantageActorCritic",
     "a2c-rim": "jaxvps.agents.a2c:RimActorCritic",
 }
-_STEPS = Range(1, 2**31 - 1, "between 1 and 2147483647")
 
 
 @dataclasses.dataclass(frozen=True)
 class TrainSettings(Settings):
     """Every setting of `train`. `train_settings` fills in the agent's and the task's defaults."""
 
-    steps: int = setting(400_000, "Environment steps for each seed.", _STEPS)
+    steps: int = setting(400_000, "Environment steps for each seed.", COUNT)
     seeds: int = setting(1, "Independent runs side by side, from --seed upwards.", POSITIVE)
     log_every: int = setting(2_500, "Steps between rows of metrics.csv.", POSITIVE)
 

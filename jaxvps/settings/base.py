@@ -25,6 +25,7 @@ NON_NEGATIVE = Range(0, math.inf, "at least 0")
 FRACTION = Range(0, 1, "between 0 and 1")
 STEP_SIZE = Range(math.ulp(0.0), 1, "above 0 and at most 1")
 DISCOUNT = Range(0, math.nextafter(1, 0), "a discount of at least 0 and below 1")
+COUNT = Range(1, 2**31 - 1, "between 1 and 2147483647")
 SEED = Range(0, 2**31 - 1, "between 0 and 2147483647")
 
 _KINDS: dict[type, tuple[type, str]] = {

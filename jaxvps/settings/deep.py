@@ -4,6 +4,7 @@ import dataclasses
 import math
 
 from jaxvps.settings.base import (
+    COUNT,
     DISCOUNT,
     FRACTION,
     NON_NEGATIVE,
@@ -15,7 +16,6 @@ from jaxvps.settings.base import (
 )
 
 METHODS = ("vps", "random")
-_COUNT = Range(1, 2**31 - 1, "between 1 and 2147483647")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,28 +23,28 @@ class DeepSettings(Settings):
     """The random walk, the Fourier rewards, and the learner of values and VPS."""
 
     gamma: float = setting(0.99, "discount of the random rewards' values", DISCOUNT)
-    num_rewards: int = setting(8, "random rewards", _COUNT)
+    num_rewards: int = setting(8, "random rewards", COUNT)
     length_scale: float = setting(
         1.0, "scale of the Fourier rewards, in typical distances between observations", POSITIVE
     )
-    frames: int = setting(64_000, "observations that the random walk collects", _COUNT)
-    num_envs: int = setting(64, "copies of the environment that walk side by side", _COUNT)
+    frames: int = setting(64_000, "observations that the random walk collects", COUNT)
+    num_envs: int = setting(64, "copies of the environment that walk side by side", COUNT)
     pixel_noise: float = setting(
         0.0, "Gaussian noise on a map drawn as pixels, as a share of full scale", FRACTION
     )
-    atari_episode_length: int = setting(27_000, "steps after which a game is cut short", _COUNT)
+    atari_episode_length: int = setting(27_000, "steps after which a game is cut short", COUNT)
     encoder: str = setting(
         "mlp",
         "mlp reads principal components; cnn reads an image's pixels with the Nature CNN",
         ("mlp", "cnn"),
     )
-    steps: int = setting(4_000, "updates of the value and VPS networks", _COUNT)
-    batch_size: int = setting(256, "transitions in an update", _COUNT)
+    steps: int = setting(4_000, "updates of the value and VPS networks", COUNT)
+    batch_size: int = setting(256, "transitions in an update", COUNT)
     learning_rate: float = setting(3e-3, "Adam's rate for the encoder and value head", STEP_SIZE)
     vps_learning_rate: float = setting(3e-3, "Adam's rate for the VPS head", STEP_SIZE)
     anneal: bool = setting(True, "lower every learning rate linearly to zero")
     weight_decay: float = setting(0.1, "AdamW's weight decay", NON_NEGATIVE)
-    target_period: int = setting(1, "updates between copies to the target networks", _COUNT)
+    target_period: int = setting(1, "updates between copies to the target networks", COUNT)
     action_heads: bool = setting(
         True, "learn values and VPS for each action of a random walk, and average them"
     )
@@ -60,7 +60,7 @@ class DeepSettings(Settings):
 class DeepOptionSettings(Settings):
     """The option DQNs. They share the encoder's kind, batch size and schedule with deep VPS."""
 
-    num_options: int = setting(16, "options: a pair for each random reward", _COUNT)
+    num_options: int = setting(16, "options: a pair for each random reward", COUNT)
     option_gamma: float = setting(0.9, "discount of the options' intrinsic rewards", DISCOUNT)
     option_length: float = setting(
         15.0, "N: an option ends with probability 1/N a step", Range(1, math.inf, "at least 1")
@@ -70,7 +70,7 @@ class DeepOptionSettings(Settings):
         "an option ends where it can gain less than this, in its potential's standard deviations",
         NON_NEGATIVE,
     )
-    option_steps: int = setting(4_000, "updates of the option DQNs", _COUNT)
+    option_steps: int = setting(4_000, "updates of the option DQNs", COUNT)
     option_learning_rate: float = setting(1e-3, "Adam's rate for the option DQNs", STEP_SIZE)
 
 
@@ -78,9 +78,9 @@ class DeepOptionSettings(Settings):
 class DeepCompareSettings(Settings):
     """The walks among actions and options whose coverage is compared."""
 
-    sets: int = setting(3, "option sets of each method, from different seeds", _COUNT)
-    walks: int = setting(32, "walks for each option set", _COUNT)
-    walk_length: int = setting(500, "primitive steps in a walk", _COUNT)
+    sets: int = setting(3, "option sets of each method, from different seeds", COUNT)
+    walks: int = setting(32, "walks for each option set", COUNT)
+    walk_length: int = setting(500, "primitive steps in a walk", COUNT)
 
 
 # A game shows a new room once in hundreds of steps, so it needs more frames, and a network that
