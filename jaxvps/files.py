@@ -1,5 +1,6 @@
 """Tables and arrays on disk. A file appears whole or not at all, and none holds code."""
 
+import ast
 import contextlib
 import csv
 import io
@@ -18,6 +19,7 @@ from jaxvps.errors import InputError, RunStopped
 PathLike = str | os.PathLike[str]
 Table = dict[str, np.ndarray]
 
+_LITERALS = ":literals"
 _FORMULA = re.compile(r"[=+\-@\t\r](?![\d.]+([eE][+-]?\d+)?$)")
 
 
@@ -133,7 +135,26 @@ def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 def save_arrays(path: Path, tree: Mapping[str, Any]) -> None:
     """Writes nested dicts of arrays, such as a network's parameters, as one .npz file."""
     with atomic(path) as partial, partial.open("wb") as file:
-        np.savez(file, allow_pickle=False, **dict(_flatten(tree)))
+        np.savez(file, allow_pickle=False, **dict(map(_without_objects, _flatten(tree))))
+
+
+def _without_objects(entry: tuple[str, np.ndarray]) -> tuple[str, Any]:
+    """Names such as a graph's nodes go as lines of Python literals. Other objects go as text."""
+
+    def plain(name: Any) -> Any:
+        name = name.item() if isinstance(name, np.generic) else name
+        if isinstance(name, dict):
+            return {plain(key): plain(part) for key, part in name.items()}
+        if isinstance(name, tuple):
+            return tuple(map(plain, name))
+        is_literal = type(name) in (str, int, bool) or (type(name) is float and np.isfinite(name))
+        return name if is_literal else str(name)
+
+    key, array = entry
+    if array.dtype != object:
+        return entry
+    lines = "\n".join(repr(plain(name)) for name in array.tolist())
+    return key + _LITERALS, np.frombuffer(lines.encode(), np.uint8)
 
 
 def load_arrays(path: Path) -> dict[str, Any]:
@@ -146,7 +167,10 @@ def load_arrays(path: Path) -> dict[str, Any]:
                 branch = tree
                 for parent in parents:
                     branch = branch.setdefault(parent, {})
-                branch[name] = array
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+                if name.endswith(_LITERALS):
+                    lines = array.tobytes().decode().split("\n")
+                    array = np.fromiter(map(ast.literal_eval, lines), object)
+                branch[name.removesuffix(_LITERALS)] = array
+    except (OSError, ValueError, SyntaxError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"cannot read the arrays in {path}: {error}") from error
     return tree

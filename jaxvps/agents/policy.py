@@ -13,6 +13,7 @@ from jaxvps.agents.scaling import Scaler, Scales
 from jaxvps.agents.training import TrainState
 from jaxvps.core import forks, xla
 from jaxvps.core.devices import to_host
+from jaxvps.core.layout import Layout
 from jaxvps.core.sampling import Stream
 from jaxvps.core.simulator import VectorEnv
 from jaxvps.core.spaces import Box, Discrete, Space
@@ -31,6 +32,7 @@ def policy_arrays(states: list[TrainState], env: VectorEnv) -> dict[str, Any]:
         "seeds": jax.tree.map(lambda *parts: np.concatenate(parts), *to_host(groups)),
         "observations": env.observation_space._asdict(),
         "actions": env.action_space._asdict(),
+        "layout": env.layout.text if env.layout else "",
         # A Gymnasium Discrete need not count from zero.
         "first_observation": getattr(env, "first_observation", 0),
         "first_action": getattr(env, "first_action", 0),
@@ -73,6 +75,7 @@ class Policy:
         self.scales = jax.device_put(Scales(**own["scales"]))
         self.params = jax.device_put(self._restore(flatten_dict(own, sep="/")))
         self._first = int(arrays["first_observation"]), int(arrays["first_action"])
+        self._layout = Layout.stored(arrays.get("layout", ""))
         self._stream, self._calls = Stream.of(seed), 0
         self._act = xla.jit(self._act_once)
         self._blank = xla.jit(lambda: self.agent.blank_memory(1))()
@@ -89,7 +92,9 @@ class Policy:
 
     def __call__(self, observation: Any) -> Any:
         forks.require_jax("a policy")
-        if isinstance(observation, Mapping) and "image" in observation:  # Farama's MiniGrid.
+        if self._layout:
+            observation = self._layout.flat(observation)
+        elif isinstance(observation, Mapping) and "image" in observation:  # Farama's MiniGrid.
             observation = observation["image"]
         space = self.observation_space
         like = space.low if isinstance(space, Box) else np.int32(0)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import numpy as np
 
+from jaxvps.core.layout import Layout
 from jaxvps.core.spaces import Space
 
 # What `TimeStep.info` also holds where an action may run an option, with the values at a reset:
@@ -37,6 +38,7 @@ class VectorEnv(Protocol):
     num_envs: int
     observation_space: Space
     action_space: Space
+    layout: Layout | None  # Of the observations that it shows as vectors.
     pure: bool  # Whether the state is all arrays, and so can be saved, mapped and sharded.
 
     def reset(self, key: jax.Array) -> tuple[Any, TimeStep]: ...

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxvps.core.layout import Layout, space_kind
 from jaxvps.errors import InputError
 
 
@@ -29,17 +30,17 @@ Space = Discrete | Box
 
 
 def convert_space(space: Any, role: str) -> Space:
-    """A gymnax or Gymnasium space as one of ours. `role` names it in the error."""
-    kind = type(space).__name__
-    if kind == "Discrete":
+    """A gymnax or Gymnasium space as one of ours. A structured observation becomes a vector."""
+    if space_kind(space) == "Discrete":
         return Discrete(int(space.n))
-    if kind == "Box":
+    if space_kind(space) == "Box":
         dtype = jax.dtypes.canonicalize_dtype(space.dtype)
         low, high = (np.broadcast_to(bound, space.shape) for bound in (space.low, space.high))
-        if dtype.kind in "iu":  # Or a 64-bit bound would wrap around.
-            low, high = np.clip(
-                np.array([low, high], float), np.iinfo(dtype).min, np.iinfo(dtype).max
-            )
-        with np.errstate(over="ignore"):
-            return Box(np.array(low, dtype), np.array(high, dtype))
-    raise InputError(f"the {role} space is a {kind}. Only Discrete and Box are supported.")
+    elif role == "observation":
+        dtype, (low, high) = np.dtype(np.float32), Layout.of(space).bounds
+    else:
+        raise InputError(f"the {role} space is a {space_kind(space)}, not Discrete or Box.")
+    if dtype.kind in "iu":  # Or a 64-bit bound would wrap around.
+        low, high = np.clip(np.array([low, high], float), np.iinfo(dtype).min, np.iinfo(dtype).max)
+    with np.errstate(over="ignore"):
+        return Box(np.array(low, dtype), np.array(high, dtype))

@@ -33,6 +33,7 @@ _GAME = {
     "action_heads": False,
 }
 # Vectors are cheap. With 8 rewards, even exact VPS misses some doors of a floor plan.
+_LONG_VECTOR = 1024
 _VECTORS = {"frames": 192_000, "num_rewards": 32, "steps": 6_000}
 # Table 8 gives no encoder and no target period: these are the usual ones of a DQN.
 _TABLE_8 = {
@@ -103,10 +104,10 @@ class DeepSettings(Settings):
         if not isinstance(space, Box):
             raise InputError(
                 "the observations are state numbers, not arrays, and there is no transition table. "
-                "Log some transitions to a CSV file, and pass that in place of the environment."
+                "Pass load_mdp(jaxvps.GymnasiumEnv(env)), which counts one."
             )
         values: dict[str, Any] = _TABLE_8 if is_paper(preset) else _GAME if problem.is_game else {}
-        if not (values or problem.log or is_image(space.shape)):
+        if not (values or problem.log or is_image(space.shape) or space.low.size > _LONG_VECTOR):
             values = _VECTORS
         settings = cls().override(values | dict(overrides))
         if settings.pixel_noise and "pixel_noise" not in problem.options:

@@ -1,4 +1,4 @@
-"""A square array as a graph, and how to tell one from a table of next states."""
+"""How to tell a square array of edges from a table of next states."""
 
 import numpy as np
 
@@ -32,20 +32,3 @@ def is_adjacency(table: np.ndarray) -> bool:
         "a square array of these whole numbers could be next states [S, A] or an adjacency matrix. "
         "Pass next states as np.eye(S)[array], and an adjacency matrix as array.astype(float)."
     )
-
-
-def edges(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The state, action, next state and probability of each edge.
-
-    Where edges are alike, action k leads to a state's k-th neighbour. Weights or probabilities
-    leave no choice: one action follows them.
-    """
-    if not ((matrix >= 0) & np.isfinite(matrix)).all():
-        raise InputError("an entry of the adjacency matrix is negative, NaN or infinite.")
-    state, next_state = np.nonzero(matrix)
-    weights = matrix[state, next_state].astype(float)
-    totals = np.bincount(state, weights)[state]
-    if len(np.unique(weights)) > 1 or np.allclose(totals, 1):
-        return state, np.zeros_like(state), next_state, weights / totals
-    action = np.arange(len(state)) - np.searchsorted(state, state)
-    return state, action, next_state, np.ones(len(state))

@@ -1,5 +1,6 @@
 """A task set on a map or a table: where episodes start, and the goal that ends them."""
 
+import contextlib
 import dataclasses
 import functools
 import numbers
@@ -92,14 +93,15 @@ def with_goal(mdp: FiniteMDP, goal: int) -> FiniteMDP:
 
 def _state(mdp: FiniteMDP, place: Any, role: str) -> int:
     """The number of the state at `place`."""
-    parts = np.ravel(np.array(place, object)).tolist()
     if mdp.grid is None:
-        named = np.flatnonzero(mdp.state_names.astype(str) == ",".join(map(str, parts)))
-        if len(named):
-            return int(named[0])
+        is_pair = isinstance(place, tuple | list) and not mdp.layout
+        for name in (",".join(map(str, place)), place) if is_pair else (place,):  # type: ignore[arg-type]
+            with contextlib.suppress(InputError):
+                return mdp.state_of(name)
         first, last = mdp.state_names[[0, -1]]
-        kind = "is no map, and its states" if len(parts) > 1 else "has no such state. Its states"
+        kind = "is no map, and its states" if is_pair else "has no such state. Its states"
         raise InputError(f"the {role} is {place!r}, but {mdp.name} {kind} are {first} to {last}.")
+    parts = np.ravel(np.array(place, object)).tolist()
     if len(parts) != 2 or not all(isinstance(part, numbers.Integral) for part in parts):
         raise InputError(f"the {role} on a map must be a (row, column), as in 1,1, not {place!r}.")
     (row, column), (height, width) = parts, mdp.grid.shape

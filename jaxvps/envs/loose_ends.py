@@ -22,7 +22,7 @@ def loose_ends(mdp: FiniteMDP) -> np.ndarray:
     A region is a set of states that all lead to each other. It is settled if it has a tenth of the
     evidence of the largest in its component, or if all its actions are known and none leaves it.
     """
-    if mdp.offered.all():
+    if mdp.offered.all() or (mdp.is_graph and mdp.visits is None):  # Nothing is left unseen.
         return np.zeros(mdp.num_states, bool)
     graph = mdp.continuing_graph
     count, region = csgraph.connected_components(graph, connection="strong")

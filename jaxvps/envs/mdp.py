@@ -10,10 +10,12 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from jaxvps.core.layout import Layout
 from jaxvps.core.spaces import Discrete
-from jaxvps.envs import adjacency
+from jaxvps.envs.adjacency import is_adjacency
 from jaxvps.errors import InputError
 
+ENOUGH_VISITS = 5  # A move that was seen less often is thin evidence.
 _SUM_TOLERANCE = 1e-5  # Loose enough for probabilities that were float32.
 
 
@@ -37,10 +39,14 @@ class FiniteMDP:
     name: str = "arrays"
     max_steps: int = 200  # The time limit when it is stepped as an environment.
     grid: np.ndarray | None = None  # [H, W]: a map's free cells, which are its states, row by row.
-    state_ids: np.ndarray | None = None  # [S]: a log's own names for its states.
+    state_ids: np.ndarray | None = None  # [S]: the user's own names for the states.
     action_ids: np.ndarray | None = None  # [A]
     visits: np.ndarray | None = None  # [S, A]: how often a log shows each move.
     starts_assumed: bool = False  # Nothing said where episodes start, so `start` is uniform.
+    edge_weights: np.ndarray | None = None  # [S, A]: of a graph, whose walk follows them.
+    layout: Layout | None = None  # Of a tabulated simulator's observations, unless they are numbers.
+    observations: np.ndarray | None = None  # [S, n]: the numbers in each state's observation.
+    notes: tuple[str, ...] = ()  # What is in doubt about a tabulated simulator.
 
     def __repr__(self) -> str:
         return f"FiniteMDP({self.name!r}, {self.num_states} states, {self.num_actions} actions)"
@@ -115,9 +121,13 @@ class FiniteMDP:
         """
         table = np.asarray(transitions)
         index: tuple[np.ndarray, ...]
-        if table.ndim == 2 and adjacency.is_adjacency(table):
-            outcomes = adjacency.edges(table)
-            index = (outcomes[0], outcomes[2])
+        edge_weights = None
+        if table.ndim == 2 and is_adjacency(table):
+            from jaxvps.envs.graphs import graph_mdp
+
+            edge_weights = (graph := graph_mdp(table)).edge_weights
+            outcomes = (graph.state, graph.action, graph.next_state, graph.probability)
+            index = (graph.state, graph.next_state)
         elif table.ndim == 2:
             index = tuple(np.indices(table.shape).reshape(2, -1))
             outcomes = (index[0], index[1], table[index], np.ones(table.size))
@@ -139,6 +149,7 @@ class FiniteMDP:
             column(terminated, "terminated"),
             start=start,
             num_states=len(table),
+            edge_weights=edge_weights,
         )
 
     @property
@@ -180,8 +191,24 @@ class FiniteMDP:
 
     @property
     def state_names(self) -> np.ndarray:
-        """[S]: a log's own ids, or else the states' numbers."""
+        """[S]: a log's ids, a graph's nodes or a simulator's observations. Or else numbers."""
         return np.arange(self.num_states) if self.state_ids is None else self.state_ids
+
+    def state_of(self, name: Any) -> int:
+        """The number of the state with this name, or this observation."""
+        if self.layout and not isinstance(name, str):
+            number = int(self.layout.find(name, self.observations))
+        else:
+            number = self._numbers.get(str(name), -1)
+        if number < 0:
+            first, last = self.state_names[[0, -1]]
+            raise InputError(f"{self.name} has no state {name!r}. It has {first} to {last}.")
+        return number
+
+    @property
+    def is_graph(self) -> bool:
+        """Whether its actions are a graph's edges, as those of a click-stream are too."""
+        return self.edge_weights is not None
 
     @property
     def has_task(self) -> bool:
@@ -204,22 +231,39 @@ class FiniteMDP:
         digest = hashlib.sha256()
         for name in ("state", "action", "next_state", "probability", "reward", "terminated"):
             digest.update(getattr(self, name).data)
-        for array in (self.start, self.grid, self.visits):
+        for array in (self.start, self.grid, self.visits, self.edge_weights):
             digest.update(b"" if array is None else array.tobytes())
         for ids in (self.state_ids, self.action_ids):
             digest.update(b"" if ids is None else repr(ids.tolist()).encode())
         return digest.hexdigest()[:16]
 
     def behaviour(self, policy: ArrayLike | None = None) -> np.ndarray:
-        """[S, A]: `policy` ([S, A] or [A]; uniform by default) over the offered actions."""
+        """[S, A]: `policy` ([S, A] or [A]) over the offered actions.
+
+        The default is uniform or, in a graph, follows the weights.
+        """
         weights = self.offered.astype(float)
+        if policy is None and self.edge_weights is not None:
+            weights *= self.edge_weights
         if policy is not None:
             shape = weights.shape[1:] if np.ndim(policy) == 1 else weights.shape
             weights *= distribution(policy, shape, "the policy")
         totals = weights.sum(axis=1, keepdims=True)
         if (stuck := ~self.dead_ends & (totals[:, 0] == 0)).any():
             raise InputError(f"the policy takes no action that state {stuck.argmax()} offers.")
-        return weights / np.where(totals > 0, totals, 1)
+        return np.divide(weights, np.where(totals > 0, totals, 1), out=weights)
+
+    @functools.cached_property
+    def traffic(self) -> sparse.csr_array:
+        """[S, S]: a graph's weights, or else each step's chance, as a mean of both directions."""
+        shares = self.behaviour() if self.edge_weights is None else self.edge_weights
+        weights = shares[self.state, self.action] * self.probability * ~self.terminated
+        flows = sparse.csr_array((weights, (self.state, self.next_state)), (self.num_states,) * 2)
+        return (flows + flows.T).tocsr() / 2
+
+    @functools.cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {str(name): number for number, name in enumerate(self.state_names.tolist())}
 
     def _graph_of(self, rows: np.ndarray) -> sparse.csr_array:
         edges = (self.state[rows], self.next_state[rows])

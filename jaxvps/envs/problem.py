@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
+from jaxvps.core.layout import Layout
 from jaxvps.core.simulator import VectorEnv
 from jaxvps.core.spaces import Box, Discrete, Space
 from jaxvps.envs.files.logs import Log
@@ -49,6 +50,7 @@ class Problem:
     is_game: bool = False
     addresses: Addresses | None = None
     aliases: tuple[str, ...] = ()  # What a run folder of format 1 may call it.
+    count: Callable[[int, int], FiniteMDP] | None = None  # A table by stepping: the budget, a seed.
 
     @property
     def is_finite(self) -> bool:
@@ -91,6 +93,13 @@ class Problem:
     def action_space(self) -> Space:
         """Likewise."""
         return self._spaces[1]
+
+    @property
+    def layout(self) -> Layout | None:
+        """The user's own observation space, where learners see it flattened."""
+        if self.log or self.is_table:
+            return self.log.layout if self.log else None
+        return self._one_copy.layout
 
     @property
     def floor(self) -> Floor | None:

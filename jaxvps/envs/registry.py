@@ -16,17 +16,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from jaxvps.core.settings import COUNT, SEED, checked
 from jaxvps.core.simulator import VectorEnv
-from jaxvps.envs import fingerprints
+from jaxvps.envs import fingerprints, graphs
 from jaxvps.envs.builtin import layouts
-from jaxvps.envs.files import logs
+from jaxvps.envs.files import graph_files, logs
 from jaxvps.envs.files.log_columns import Columns as Columns
 from jaxvps.envs.files.maps import grid_mdp, parse_map, read_map
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.envs.problem import Problem
 from jaxvps.errors import InputError
 
+MOST_STATES, TABULATING_STEPS = 200_000, 5_000_000  # Of a simulator that is tabulated.
 MAPS = {"rooms": layouts.ROOMS, "four-rooms": layouts.FOUR_ROOMS, "maze": layouts.MAZE}
 # Each is `function(name, argument) -> Problem`, where `argument` follows the name's colon.
 BUILT_IN = {
@@ -39,28 +42,51 @@ BUILT_IN = {
 _RENAMED = {"taxi": "Taxi-v4", "Taxi-v3": "Taxi-v4"}  # The paper's name is for the same table.
 
 
-def resolve(source: Any, columns: Columns | None = None) -> Problem:
+def resolve(
+    source: Any,
+    columns: Columns | None = None,
+    directed: bool = False,
+    day_first: bool | None = None,
+) -> Problem:
     """The problem that a name, a file, an array, an environment or its factory stands for."""
     is_named = isinstance(source, str) and source.partition(":")[0] in (*MAPS, *BUILT_IN, "taxi")
+    if graph := _graph(source, columns, directed):
+        return _finite(graph)
+    if directed:
+        raise InputError(f"directed is for an edge list, and {source} is not one.")
     if not is_named and logs.is_log(source):
-        return _log(logs.read_log(source, columns))
+        return _log(logs.read_log(source, columns, day_first))
     if columns:
-        raise InputError(f"columns are for a log, and {source} is not one.")
+        raise InputError(f"columns are for a log or a graph, and {source} is not one.")
     for kind in KINDS:
         if problem := kind(source):
             return problem
     raise _unknown(source)
 
 
-def load_mdp(source: Any, columns: Columns | None = None) -> FiniteMDP:
+def load_mdp(
+    source: Any,
+    columns: Columns | None = None,
+    *,
+    directed: bool = False,
+    day_first: bool | None = None,
+    steps: int = TABULATING_STEPS,
+    seed: int = 0,
+) -> FiniteMDP:
     """Loads a finite MDP.
 
-    `source` is a built-in name, a map file, a log with discrete states, or a Gymnasium environment,
-    factory or id that has a transition table. It may also be an array: next states [S, A],
-    probabilities [S, A, S] or an adjacency matrix [S, S]. `columns` names a log's columns, as in
-    `{"state": "s", "next_state": "sp"}`.
+    `source` is a built-in name, a map file, a graph, a log or click-stream with discrete states, or
+    a Gymnasium environment, factory or id. It may also be an array: next states [S, A],
+    probabilities [S, A, S] or an adjacency matrix [S, S]. An environment with no transition table
+    is tabulated, in at most `steps` steps from `seed`.
+
+    `columns` names a log's columns, as in `{"state": "s", "next_state": "sp"}`, or a graph's
+    weight. An edge list is undirected unless `directed`. `day_first` says how to read 01/02/2024.
     """
-    return resolve(source, columns).mdp
+    problem = resolve(source, columns, directed, day_first)
+    if problem.count and not problem.is_finite:
+        return problem.count(checked("steps", steps, int, COUNT), checked("seed", seed, int, SEED))
+    return problem.mdp
 
 
 def make_env(source: Any, num_envs: int, seed: int, **options: Any) -> VectorEnv:
@@ -87,6 +113,14 @@ def _log(log: logs.Log) -> Problem:
     if log.discrete:
         return _finite(logs.log_mdp(log), log=log)
     return Problem(log.name, lambda: f"Log-{log.fingerprint}", log=log)
+
+
+def _graph(source: Any, columns: Columns | None, directed: bool) -> FiniteMDP | None:
+    if graph_files.is_graph_file(source):
+        return graph_files.read_graph(source, columns, directed)
+    if hasattr(source, "is_multigraph"):
+        return graphs.networkx_mdp(source, graphs.weight_attribute(source, columns))
+    return graphs.graph_mdp(source) if sparse.issparse(source) and not columns else None
 
 
 def _table(source: Any) -> Problem | None:
@@ -164,7 +198,7 @@ def _factory(source: Any) -> Problem | None:
 
 
 def _gymnasium(env: Any, make: Callable[[], Any], name: str = "", *aliases: str) -> Problem:
-    from jaxvps.envs.adapters import tables
+    from jaxvps.envs.adapters import tables, tabulation
     from jaxvps.envs.adapters.from_gymnasium import GymnasiumVectorEnv
 
     if hasattr(env, "single_action_space"):
@@ -172,12 +206,14 @@ def _gymnasium(env: Any, make: Callable[[], Any], name: str = "", *aliases: str)
             f"{env} is a vector environment. Pass one copy, or a function that makes it."
         )
     is_numbered = type(env.observation_space).__name__ == "Discrete"
+    name = name or (env.spec.id if env.spec else type(env.unwrapped).__name__)
     return Problem(
-        name or (env.spec.id if env.spec else type(env.unwrapped).__name__),
+        name,
         lambda: fingerprints.of_gymnasium(make),
         (lambda: tables.gymnasium_mdp(env)) if is_numbered and tables.has_table(env) else None,
         functools.partial(GymnasiumVectorEnv, make),
         aliases=(str(env), *aliases),
+        count=functools.partial(tabulation.tabulate, make, name, MOST_STATES),
     )
 
 
@@ -250,6 +286,6 @@ def _unknown(source: Any) -> InputError:
     return InputError(
         f"unknown environment {source!r}."
         + (f" Did you mean {nearest[0]!r}?" if nearest else "")
-        + f" Give one of {', '.join(known)}; a map or log file; or a gymnax, Gymnasium, MiniGrid"
+        + f" Give one of {', '.join(known)}; a map, graph or log file; or a gymnax, Gymnasium, MiniGrid"
         " or Atari id."
     )

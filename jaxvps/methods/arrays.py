@@ -29,6 +29,8 @@ def array_request(
             f"this method needs a transition table, and {problem.name} has none. "
             f"Choose from: {others}."
         )
+    if problem.log and not problem.log.has_actions:
+        raise InputError(f"{problem.name} has no actions for an option to take. Use `bottlenecks`.")
     if not isinstance(problem.action_space, Discrete):
         raise InputError(
             f"{problem.name} has continuous actions, and an option DQN needs discrete ones. "

@@ -14,7 +14,7 @@ from jaxvps.core import forks
 from jaxvps.core.xla import jit
 from jaxvps.errors import InputError
 from jaxvps.files import PathLike, load_arrays
-from jaxvps.networks.embedding import Embedding, split
+from jaxvps.networks.embedding import Embedding, Split, split
 from jaxvps.networks.storage import load_network, save_network
 from jaxvps.networks.vps import OptionNetwork
 from jaxvps.options.base import Options, Place
@@ -81,6 +81,8 @@ class DeepOptions(Options):
 def on_observation(function: Any, options: Any, observation: Any) -> Any:
     """`function(options, observation)`, compiled, for options that have an `embedding`."""
     forks.require_jax("options over arrays")
+    if options.domain and options.domain.layout and not isinstance(observation, Split):
+        observation = options.domain.layout.flat(observation)
     observation = split(np.asarray(observation) if type(observation) is list else observation)
     shape, expected = np.shape(jax.tree.leaves(observation)[0]), options.embedding.centre.shape
     if shape != expected:

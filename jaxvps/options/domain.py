@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from jaxvps.core.layout import Layout, space_kind
 from jaxvps.core.spaces import Discrete, Space
 from jaxvps.envs.files.maps import grid_mdp
 from jaxvps.envs.mdp import FiniteMDP
@@ -30,6 +31,9 @@ class Domain:
     outcomes: dict[str, np.ndarray] | None = None  # A table's columns, unless `grid` gives them.
     game: str = ""
     bounds: np.ndarray | None = None  # [2, ...]: of observations that are arrays, as declared.
+    layout: Layout | None = None  # Of the user's own observations.
+    observations: np.ndarray | None = None  # [S, n]: those of a tabulated simulator's states.
+    is_graph: bool = False  # Its actions only count a node's neighbours.
 
     @classmethod
     def of(cls, source: Domain | FiniteMDP | Problem) -> Domain:
@@ -41,9 +45,9 @@ class Domain:
             return cls._of_table(source.mdp)
         game = source.name if source.is_game else ""
         domain = cls.of_spaces(source.observation_space, source.action_space, source.floor, game)
-        if not source.log:
-            return domain
-        return cls(np.unique(source.log.actions), shape=domain.shape, logged=True)
+        if source.log:
+            domain = cls(np.unique(source.log.actions), shape=domain.shape, logged=True)
+        return dataclasses.replace(domain, layout=source.layout)
 
     @classmethod
     def of_spaces(
@@ -73,26 +77,25 @@ class Domain:
     def _of_table(cls, mdp: FiniteMDP) -> Domain:
         action_ids = np.arange(mdp.num_actions) if mdp.action_ids is None else mdp.action_ids
         outcomes = {name: getattr(mdp, name) for name in _OUTCOMES} if mdp.grid is None else None
-        return cls(action_ids, mdp.state_names, (), mdp.visits is not None, mdp.grid, outcomes)
+        logged = mdp.visits is not None and not mdp.is_graph
+        more = {name: getattr(mdp, name) for name in ("layout", "observations", "is_graph")}
+        return cls(action_ids, mdp.state_names, (), logged, mdp.grid, outcomes, **more)
 
     @property
     def num_states(self) -> int:
         return 0 if self.state_ids is None else len(self.state_ids)
 
     def arrays(self) -> dict[str, Any]:
-        """What `from_arrays` reads. It holds no Python objects."""
+        """What `from_arrays` reads."""
         fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        return {
-            name: value.astype(str) if getattr(value, "dtype", None) == "O" else value
-            for name, value in fields.items()
-            if value is not None
-        }
+        fields["layout"] = self.layout and self.layout.text
+        return {name: value for name, value in fields.items() if value is not None}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Any]) -> Self:
-        scalars = {name: arrays[name].item() for name in ("logged", "game")}
+        scalars = {name: arrays[name].item() for name in ("logged", "game", "is_graph")}
         scalars["shape"] = tuple(map(int, arrays["shape"]))
-        return cls(**arrays | scalars)
+        return cls(**arrays | scalars | {"layout": Layout.stored(arrays.get("layout", ""))})
 
     def __hash__(self) -> int:  # By content, so that compiled code serves a second set of options.
         return hash(self._digest)
@@ -103,6 +106,8 @@ class Domain:
     def __str__(self) -> str:
         seen = f"observations of the shape {list(self.shape)}"
         seen = seen if self.state_ids is None else f"{len(self.state_ids):,} numbered states"
+        if self.is_graph:
+            return f"a graph of {self.num_states:,} nodes"
         return f"{seen} and {len(self.action_ids)} actions"
 
     def positions_in(self, other: Domain) -> tuple[np.ndarray, np.ndarray]:
@@ -110,9 +115,14 @@ class Domain:
 
         A log is matched by its ids, and all else by position.
         """
+        if self.layout and other.layout and self.layout.outline != other.layout.outline:
+            raise InputError(
+                f"these options are for {self.layout.outline}, and the environment has "
+                f"{other.layout.outline}."
+            )
         by_id = self.logged or other.logged
         sizes = [(len(each.action_ids), each.num_states) for each in (self, other)]
-        kinds = [(each.shape, each.state_ids is None) for each in (self, other)]
+        kinds = [(each.shape, each.state_ids is None, each.is_graph) for each in (self, other)]
         if kinds[0] != kinds[1] or (sizes[0] != sizes[1] and not by_id):
             raise InputError(f"these options are for {self}, and the environment has {other}.")
         if self.game and other.game and self.game != other.game:
@@ -130,6 +140,14 @@ class Domain:
         if self.bounds is not None and other.bounds is not None:
             _refuse_other_bounds(self.bounds, other.bounds)
         return states, actions
+
+    def as_simulator(self) -> Domain:
+        """For a table that was counted in a simulator: the spaces of that simulator."""
+        assert self.layout
+        is_box = space_kind(self.layout.space) == "Box"
+        shape = self.layout.space.shape if is_box else self.layout.bounds.shape[1:]
+        bounds = self.layout.bounds.reshape(2, *shape)
+        return Domain(self.action_ids, shape=shape, layout=self.layout, bounds=bounds)
 
     def _positions(self, other: Domain) -> tuple[np.ndarray, np.ndarray]:
         def locate(ids: Any, among: Any, may_shift: bool) -> np.ndarray:
@@ -188,7 +206,11 @@ class Domain:
     def _digest(self) -> bytes:
         arrays = self.arrays()
         parts = map(np.asarray, (*arrays.pop("outcomes", {}).values(), *arrays.values()))
-        return hashlib.sha256(b"".join(b"%a%b" % (p.shape, p.tobytes()) for p in parts)).digest()
+        contents = (
+            b"%a" % p.tolist() if p.dtype == object else b"%a%b" % (p.shape, p.tobytes())
+            for p in parts
+        )
+        return hashlib.sha256(b"".join(contents)).digest()
 
 
 def _by_id(ids: np.ndarray, among: np.ndarray, may_shift: bool) -> np.ndarray:
@@ -196,7 +218,7 @@ def _by_id(ids: np.ndarray, among: np.ndarray, may_shift: bool) -> np.ndarray:
     keys, known = (list(map(_plain, each.tolist())) for each in (ids, among))
     numbers, others = ([key for key in each if isinstance(key, int)] for each in (keys, known))
     if len(set(keys)) < len(keys):  # "7" beside "07": then the spelling is what tells them apart.
-        keys, known = ids.astype(str).tolist(), among.astype(str).tolist()
+        keys, known = (list(map(str, each.tolist())) for each in (ids, among))
     elif may_shift and len(numbers) == len(others) and _is_range(numbers) and _is_range(others):
         shift = min(others) - min(numbers)  # All of them are there, from another first number.
         keys = [key + shift if isinstance(key, int) else key for key in keys]
@@ -211,7 +233,7 @@ def _is_range(numbers: list[int]) -> bool:
 def _plain(name: Any) -> Any:
     with contextlib.suppress(ValueError):
         return int(str(name).removesuffix(".0"))
-    return name
+    return str(name)
 
 
 def _refuse_other_bounds(own: np.ndarray, theirs: np.ndarray) -> None:

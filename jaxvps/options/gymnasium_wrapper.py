@@ -1,10 +1,12 @@
 """Options as extra actions of a Gymnasium environment."""
 
+import dataclasses
 from typing import Any
 
 import gymnasium
 import numpy as np
 
+from jaxvps.core.layout import Layout
 from jaxvps.core.settings import FRACTION, checked
 from jaxvps.core.spaces import convert_space
 from jaxvps.envs.adapters.from_gymnasium import allowed_actions, state_index
@@ -12,6 +14,7 @@ from jaxvps.envs.adapters.tables import shown_map
 from jaxvps.errors import InputError
 from jaxvps.options.base import Options
 from jaxvps.options.domain import Domain
+from jaxvps.options.option_set import OptionSet
 from jaxvps.options.rule import OptionStep, menu, run_on_host
 
 _MOST_MENUS = 10_000
@@ -36,7 +39,10 @@ class GymnasiumOptions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs)
         self.action_space = gymnasium.spaces.Discrete(len(domain.action_ids) + len(options))
         self._first_action = int(getattr(env.action_space, "start", 0))
         self._is_numbered = domain.state_ids is not None
-        self._menus: dict[tuple[int, bytes], OptionStep] = {}  # Making one costs as much as a step.
+        self._layout = domain.layout
+        is_finite = isinstance(options, OptionSet)
+        self._states = Layout.of(env.observation_space) if is_finite else None
+        self._menus: dict[tuple[Any, bytes], OptionStep] = {}  # Making one costs as much as a step.
         self._endings: np.random.Generator | None = None
         self._now: OptionStep | None = None
         self._tally = (0, 0.0)
@@ -90,15 +96,20 @@ class GymnasiumOptions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs)
 
     def _menu(self, observation: Any, info: dict[str, Any]) -> OptionStep:
         allowed = allowed_actions(self.env, info)
-        if not self._is_numbered:
-            if not np.isfinite(observation).all():
-                raise InputError("the environment gave an observation that is NaN or infinite.")
-            return menu(OptionStep(*map(np.asarray, self._options.at(observation))), allowed)
-        if (key := (int(observation), allowed.tobytes())) not in self._menus:
+        if self._states is None:
+            return self._new_menu(observation, allowed)
+        if (key := (self._states.key(observation), allowed.tobytes())) not in self._menus:
             if len(self._menus) == _MOST_MENUS:
                 self._menus.clear()
-            self._menus[key] = menu(self._options.at(state_index(self, observation)), allowed)
+            self._menus[key] = self._new_menu(observation, allowed)
         return self._menus[key]
+
+    def _new_menu(self, observation: Any, allowed: np.ndarray) -> OptionStep:
+        if self._is_numbered:
+            shown: Any = state_index(self, observation)
+        elif not np.isfinite(shown := self._layout.flat(observation) if self._layout else observation).all():
+            raise InputError("the environment gave an observation that is NaN or infinite.")
+        return menu(OptionStep(*map(np.asarray, self._options.at(shown))), allowed)
 
 
 def _domain(env: gymnasium.Env) -> Domain:
@@ -107,4 +118,5 @@ def _domain(env: gymnasium.Env) -> Domain:
     first: Any = [getattr(space, "start", 0) for space in (env.observation_space, env.action_space)]
     shown = getattr(env.unwrapped, "floor", None) or shown_map(env)
     game = getattr(env.unwrapped, "game_id", "")
-    return Domain.of_spaces(observations, actions, shown, game, first)
+    domain = Domain.of_spaces(observations, actions, shown, game, first)
+    return dataclasses.replace(domain, layout=Layout.if_needed(env.observation_space))

@@ -1,5 +1,6 @@
 """Options as extra actions of a gymnax environment."""
 
+import dataclasses
 from inspect import signature
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from gymnax.environments import environment, spaces
 
+from jaxvps.core.layout import Layout
 from jaxvps.core.settings import FRACTION, checked
 from jaxvps.core.simulator import TimeStep
 from jaxvps.core.spaces import convert_space
@@ -48,6 +50,8 @@ class GymnaxOptions(environment.Environment):
             convert_space(env.action_space(env.default_params), "action"),
             env if hasattr(env, "survey") else getattr(env, "mdp", None),
         )
+        self._layout = Layout.if_needed(env.observation_space(env.default_params))
+        domain = dataclasses.replace(domain, layout=self._layout)
         self._num_actions, self._options = len(domain.action_ids), options.fitted_to(domain)
 
     @property
@@ -114,7 +118,8 @@ class GymnaxOptions(environment.Environment):
             is_outermost = getattr(own_mask, "__self__", None) is self.env
             given = inner if is_outermost else _unwrapped(inner), params
             allowed &= jnp.asarray(own_mask(*given[: len(signature(own_mask).parameters)]), bool)
-        return menu(self._options.at(jnp.asarray(observation)), allowed)
+        shown = self._layout.flat(observation) if self._layout else observation
+        return menu(self._options.at(jnp.asarray(shown)), allowed)
 
 
 def _unwrapped(state: Any) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.errors import InputError
 from jaxvps.files import PathLike, load_arrays, read_table, save_arrays
+from jaxvps.networks.embedding import Split
 from jaxvps.options.base import Options, Place
 from jaxvps.options.domain import Domain
 from jaxvps.options.rule import OptionStep, menu
@@ -76,7 +77,17 @@ class OptionSet(Options):
         return OptionSet(**_renumbered(self.tables, states, actions, mdp.num_states))
 
     def at(self, observation: Any) -> OptionStep:
-        """Each option's action, termination and initiation in a state. Works under `jit`."""
+        """Each option's action, termination and initiation in a state. Works under `jit`.
+
+        Those of a tabulated simulator take its own observations too, and end at an unknown one.
+        """
+        domain = self.domain
+        if domain and domain.layout and getattr(observation, "ndim", type(observation) is not int):
+            seen = observation.rounded if isinstance(observation, Split) else observation
+            state = domain.layout.find(seen, domain.observations)
+            action, termination, initiation = self.at(state)
+            is_known = state >= 0
+            return OptionStep(action, termination * is_known + ~is_known, initiation & is_known)
         tables = (self.policy, self.termination, self.initiation)
         if isinstance(observation, jax.Array):
             return OptionStep(*(jnp.asarray(table)[:, observation] for table in tables))
@@ -89,6 +100,9 @@ class OptionSet(Options):
     def fitted_to(self, place: Place) -> OptionSet:
         target, tables = Domain.of(place), {name: np.asarray(t) for name, t in self.tables.items()}
         own = self.domain or target
+        if own.observations is not None and target.state_ids is None:
+            own.as_simulator().positions_in(target)
+            return self
         if own.state_ids is None:
             raise InputError(
                 f"these options are for {np.shape(self.policy)[-1]:,} numbered states, and the "

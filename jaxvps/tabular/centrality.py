@@ -11,7 +11,7 @@ from scipy.sparse import csgraph
 from jaxvps.core.settings import COUNT, SEED, checked
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.envs.registry import load_mdp
-from jaxvps.tabular.exact import factorise
+from jaxvps.tabular.linear import solver
 
 _BATCH_ENTRIES = 2**20  # Edges times sources in one batch.
 
@@ -112,7 +112,7 @@ def _throughput(graph: sparse.csr_array, terminals: np.ndarray) -> np.ndarray:
     injected = np.zeros((size, count), order="F")
     injected[terminals, np.arange(count)] = 1
     voltage = np.zeros((size, count))  # Node 0 is the ground.
-    voltage[1:] = factorise(csgraph.laplacian(graph).tocsr()[1:, 1:]).solve(injected[1:])
+    voltage[1:] = solver(csgraph.laplacian(graph).tocsr()[1:, 1:], 1e-7)(injected[1:])
     # The sum of |x_i - x_j| over all pairs is a weighted sum of the sorted x.
     weights = 2.0 * np.arange(count) - count + 1
     edges = np.transpose(sparse.triu(graph).nonzero())

@@ -13,7 +13,7 @@ from scipy.sparse import csgraph
 from jaxvps.core.memory import require_memory
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.options.option_set import OptionSet
-from jaxvps.tabular.exact import solver
+from jaxvps.tabular.linear import solver
 
 _MOST_ENTRIES = 2**25  # 440 MB of option tables.
 _BATCH_OUTCOMES = 2**20

@@ -5,28 +5,25 @@ factorisation also beats a compiled dense solve, by far once compiling counts (b
 """
 
 import functools
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import chex
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.sparse import csgraph, linalg
 
 from jaxvps.envs.loose_ends import turning_back
 from jaxvps.envs.mdp import FiniteMDP
-from jaxvps.errors import InputError
+from jaxvps.tabular.linear import Solver, factorise, solver
 
-# A factorisation holds a dense block as wide as the graph, which is slow beyond this.
-_WIDEST_FACTORISED = 2000
 _THREADS = 2  # SciPy's solves release the interpreter. Each thread holds a batch in memory.
 
 
 class Chain:
     """The Markov chain of a behaviour policy, ready to evaluate any number of rewards."""
 
-    def __init__(self, mdp: FiniteMDP, gamma: float, policy: ArrayLike | None = None) -> None:
+    def __init__(self, mdp: FiniteMDP, gamma: float, policy: ArrayLike | None = None, tolerance: float = 1e-10) -> None:
+        self._tolerance = tolerance  # Of the values, where they are iterated.
         self._is_map, self._acts = mdp.grid is not None, ~mdp.dead_ends
         mdp, policy = turning_back(mdp, policy)
         size, outcomes = mdp.num_states, np.arange(len(mdp.state), dtype=np.int32)
@@ -68,39 +65,5 @@ class Chain:
         return int(np.clip(2**20 // self._change.shape[0], 4, 32))
 
     @functools.cached_property
-    def _solve(self) -> Callable[[np.ndarray], np.ndarray]:
-        return factorise(self.bellman).solve if self._is_map else solver(self.bellman)
-
-
-def solver(matrix: sparse.sparray) -> Callable[[np.ndarray], np.ndarray]:
-    """Solves a diagonally dominant system for right-hand sides [S] or [S, M]."""
-    operator = sparse.csr_array(matrix)
-    if _width(operator) <= _WIDEST_FACTORISED:
-        return factorise(matrix).solve
-    # A graph that wide mixes quickly, which is where iteration does well.
-    return functools.partial(np.apply_along_axis, functools.partial(_iterate, operator), 0)
-
-
-def factorise(matrix: sparse.sparray) -> linalg.SuperLU:
-    """The LU factors of a diagonally dominant matrix, which needs no pivoting."""
-    return linalg.splu(
-        sparse.csc_array(matrix),
-        permc_spec="MMD_AT_PLUS_A",
-        diag_pivot_thresh=0,
-        panel_size=4,  # The default's workspace costs as much as the factors of a sparse graph.
-        relax=1,
-        options={"SymmetricMode": True},
-    )
-
-
-def _width(matrix: sparse.csr_array) -> int:
-    rank = np.argsort(csgraph.reverse_cuthill_mckee(matrix))
-    rows, columns = matrix.nonzero()
-    return int(np.abs(rank[rows] - rank[columns]).max())
-
-
-def _iterate(operator: sparse.csr_array, reward: np.ndarray) -> np.ndarray:
-    value, failed = linalg.lgmres(operator, reward, rtol=1e-10, maxiter=10_000)
-    if failed:
-        raise InputError("the values do not converge at this discount. Choose a lower gamma.")
-    return value
+    def _solve(self) -> Solver:
+        return factorise(self.bellman).solve if self._is_map else solver(self.bellman, self._tolerance)

@@ -81,9 +81,9 @@ def expected_vps(
     VPS is a quadratic form in the reward, so its expectation is its sum over the rewards of 1 in
     one state: the paper's cumulative VPS.
     """
-    size, chain = mdp.num_states, Chain(mdp, settings.gamma, policy)
-    online = settings.estimator == "online"
+    size, online = mdp.num_states, settings.estimator == "online"
     exact = not online and size <= settings.exact_states
+    chain = Chain(mdp, settings.gamma, policy, tolerance=1e-8 if exact else 1e-4)
     probes = None if online or exact else Probes.of(mdp, settings.num_rewards, seed)
     total = probes.count if probes else size if exact else settings.num_rewards
 

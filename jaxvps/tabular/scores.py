@@ -1,27 +1,35 @@
 """Every score of a finite MDP's states, as one table."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
 from jaxvps.core.loop import Run
-from jaxvps.envs.mdp import FiniteMDP
+from jaxvps.envs.mdp import ENOUGH_VISITS, FiniteMDP
 from jaxvps.files import Table
+from jaxvps.core.frames import HasTable
 from jaxvps.tabular import centrality
 from jaxvps.tabular.expected import expected_vps
 from jaxvps.tabular.settings import BottleneckSettings
-from jaxvps.tabular.subgoals import subgoals
+from jaxvps.tabular.subgoals import find_subgoals
 
 _MOST_BETWEENNESS_STATES = 100_000
-_ENOUGH_VISITS = 5
 
 
 @dataclasses.dataclass(frozen=True)
-class Bottlenecks:
+class Bottlenecks(HasTable):
     """The scores of a finite MDP's states."""
 
     table: Table  # The columns of bottlenecks.csv.
     subgoals: np.ndarray  # The distinct bottlenecks as rows of the table, highest first.
+    reason: str = ""  # Why there are none, with the highest states.
+    notes: tuple[str, ...] = ()  # What is in doubt about a tabulated simulator.
+
+    @property
+    def subgoal_names(self) -> list[Any]:
+        """The subgoals as the user's own nodes, ids or observations."""
+        return self.table["state"][self.subgoals].tolist()
 
     @property
     def vps(self) -> np.ndarray:
@@ -37,7 +45,7 @@ class Bottlenecks:
         if "thin_evidence" in table:
             lines.append(
                 f"Thin evidence in {table['thin_evidence'].sum():,} states: "
-                f"each was never left, or has a move seen fewer than {_ENOUGH_VISITS} times."
+                f"each was never left, or has a move seen fewer than {ENOUGH_VISITS} times."
             )
         lines.append(f"Distinct bottlenecks: {len(self.subgoals):,}")
         for state in self.subgoals[:8]:
@@ -45,7 +53,7 @@ class Bottlenecks:
                 f" (row {table['row'][state]}, col {table['col'][state]})" if "row" in table else ""
             )
             lines.append(f"  state {table['state'][state]}{cell}: VPS {self.vps[state]:.3g}")
-        return "\n".join(lines)
+        return "\n".join(filter(None, [*lines, self.reason, *self.notes]))
 
 
 def score_states(mdp: FiniteMDP, settings: BottleneckSettings, seed: int, run: Run) -> Bottlenecks:
@@ -62,8 +70,11 @@ def score_states(mdp: FiniteMDP, settings: BottleneckSettings, seed: int, run: R
     if mdp.visits is not None:
         table["visits"] = mdp.visits.sum(axis=1)
         table["actions_seen"] = mdp.offered.sum(axis=1)
-        rare = mdp.offered & (mdp.visits < _ENOUGH_VISITS)
+        rare = mdp.offered & (mdp.visits < ENOUGH_VISITS)
+        if mdp.is_graph:  # Any busy page has some rare next one.
+            rare = table["visits"][:, None] < ENOUGH_VISITS
         table["thin_evidence"] = mdp.dead_ends | rare.any(axis=1)
     if not (mdp.start.all() or mdp.reachable().all()):
         table["reachable"] = mdp.reachable()
-    return Bottlenecks(table, subgoals(mdp, vps))
+    found, reason = find_subgoals(mdp, vps)
+    return Bottlenecks(table, found, reason, mdp.notes)

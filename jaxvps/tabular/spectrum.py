@@ -7,7 +7,7 @@ import scipy.linalg
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
-from jaxvps.tabular.exact import factorise
+from jaxvps.tabular.linear import factorise
 
 _LARGEST_DENSE = 600
 _SAME_EIGENVALUE = 1e-8  # Relative.

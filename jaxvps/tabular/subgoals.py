@@ -1,6 +1,8 @@
-"""Distinct bottlenecks: one state for each doorway."""
+"""Distinct bottlenecks: doorways, connectors between communities, and steps of no return."""
 
-from typing import Any
+import dataclasses
+import logging
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,59 +13,92 @@ from jaxvps.envs.loose_ends import loose_ends
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.envs.registry import load_mdp
 from jaxvps.errors import InputError
+from jaxvps.tabular import one_way, seams
 from jaxvps.tabular.expected import vps
+from jaxvps.tabular.peaks import first_of_adjacent, peaks
 
-_SLOPE = 1.1  # Beside a state that is this many times as high, a bump is part of its slope.
-# A doorway's. Less would make a peak of every state that is slow to leave.
-_LEAST_MOVING_SHARE = 0.5
+logger = logging.getLogger(__name__)
+
+PROMINENCE = 1.3
+_STRAY = 0.05  # An edge with less than this of the busiest at each of its ends is no way.
+_NAMED = 5
 
 
-def subgoals(mdp: Any, score: ArrayLike | None = None, *, prominence: float = 1.3) -> np.ndarray:
-    """The states at distinct peaks of `score` [S], highest first. The default is expected VPS.
+class Subgoals(NamedTuple):
+    states: np.ndarray  # Highest first.
+    reason: str  # Why there are none, or else empty.
 
-    The score is taken per step that leaves the state, since half the steps in a doorway hit a
-    wall. At a peak, both that and its average with the neighbours' are `prominence` times the
-    background, a wider average that leaves out the peaks' tops. Of adjacent peaks, the one whose
-    lowest neighbour is highest stays: the doorway, and not one of its mouths.
+
+def subgoals(
+    mdp: Any, score: ArrayLike | None = None, *, prominence: float = PROMINENCE
+) -> np.ndarray:
+    """The numbers of the distinct bottlenecks, highest in VPS first. If there is none, it logs why.
+
+    They are the doorways, where VPS stands `prominence` times above its surroundings; in a graph
+    far from planar, the connectors between its communities; and the states just after a step of no
+    return. With a `score` [S] of your own, they are that score's peaks alone.
     """
     mdp = load_mdp(mdp)
     prominence = checked("prominence", prominence, float, NON_NEGATIVE)
-    score = vps(mdp) if score is None else np.asarray(score, float)
-    if score.shape != (mdp.num_states,):
-        raise InputError(f"the score must have the shape [{mdp.num_states}], not {[*score.shape]}.")
-    if not np.isfinite(score).all():
-        raise InputError(f"the score of state {np.isfinite(score).argmin()} is NaN or infinite.")
-    near = mdp.undirected_graph + sparse.eye_array(mdp.num_states, format="csr")
-    is_passage = np.diff(near.indptr) > 2  # Or every notch in a wall would be a peak.
-    height = np.where(is_passage, score / _moving_share(mdp), score)
-    smooth = _averaged(near, height, times=1)
-    # With their tops left in, the doors of small rooms would hide each other.
-    background = _averaged(near, np.minimum(height, prominence * _averaged(near, height)))
-    is_peak = np.minimum(height, smooth) > prominence * background
-    is_peak &= score > _averaged(near, score)  # Walls alone make no peak.
-    own, other = near.nonzero()
-    is_peak[own[(height[other] > height[own]) & (smooth[other] > _SLOPE * smooth[own])]] = False
-    is_peak &= mdp.start.all() or mdp.reachable()
+    values = vps(mdp) if score is None else np.asarray(score, float)
+    if values.shape != (mdp.num_states,):
+        raise InputError(f"the score must have the shape [{mdp.num_states}], not {[*values.shape]}.")
+    if not np.isfinite(values).all():
+        raise InputError(f"the score of state {np.isfinite(values).argmin()} is NaN or infinite.")
+    states, reason = find_subgoals(mdp, values, prominence, is_vps=score is None)
+    if reason:
+        logger.warning(reason)
+    return states
+
+
+def find_subgoals(
+    mdp: FiniteMDP, score: np.ndarray, prominence: float = PROMINENCE, is_vps: bool = True
+) -> Subgoals:
+    near, is_eligible = _neighbours(mdp), mdp.start > 0
+    if not is_eligible.all():
+        is_eligible = mdp.reachable()
     if not (loose := loose_ends(mdp)).all():
-        is_peak &= ~loose
-    lowest = np.minimum.reduceat(height[near.indices], near.indptr[:-1])
-    peaks = np.flatnonzero(is_peak)
-    peaks = peaks[np.lexsort((-smooth[peaks], -lowest[peaks]))]
-    own, other = near[peaks][:, peaks].nonzero()
-    peaks = np.sort(np.delete(peaks, own[other < own]))
-    return peaks[np.argsort(-score[peaks], kind="stable")]
+        is_eligible &= ~loose
+    may_be_more, after = is_vps and mdp.grid is None, np.zeros(0, int)
+    if may_be_more:
+        after = one_way.arrivals(mdp.continuing_graph)
+    if may_be_more and seams.is_wide(near):
+        found = seams.connectors(mdp.traffic, near)
+        lack = "its walk mixes quickly, and no few states carry the traffic between two parts"
+    else:
+        # Values also jump at a step of no return or an end, which raises false peaks around it.
+        walled = _walled_off(mdp, after) if may_be_more else mdp
+        heights = score if walled is mdp else vps(walled, num_rewards=64)
+        found = peaks(walled, near if walled is mdp else _neighbours(walled), heights, prominence, is_eligible)
+        lack = f"no state stands {prominence:g} times above its surroundings"
+    after = after[is_eligible[after]]
+    after = first_of_adjacent(after[np.argsort(-score[after], kind="stable")], near)
+    found = np.union1d(np.setdiff1d(found, near[after].indices), after)
+    found = found[is_eligible[found]]
+    highest = np.argsort(-np.where(is_eligible, score, -np.inf), kind="stable")[:_NAMED]
+    names = ", ".join(f"{mdp.state_names[state]} ({score[state]:.3g})" for state in highest)
+    reason = "" if len(found) else f"{mdp.name} has no subgoals: {lack}. The highest are {names}."
+    return Subgoals(found[np.argsort(-score[found], kind="stable")], reason)
 
 
-def _moving_share(mdp: FiniteMDP) -> np.ndarray:
-    """[S]: the chance that a random step leaves each state or ends the episode, within limits."""
-    stays = (mdp.state == mdp.next_state) & ~mdp.terminated
-    chance = mdp.behaviour()[mdp.state[stays], mdp.action[stays]] * mdp.probability[stays]
-    staying = np.bincount(mdp.state[stays], chance, mdp.num_states)
-    return np.maximum(1 - staying, _LEAST_MOVING_SHARE)
+def _walled_off(mdp: FiniteMDP, arrivals: np.ndarray) -> FiniteMDP:
+    """The MDP in which a step stays put if it would end the episode or be one of no return."""
+    is_blocked = np.isin(mdp.next_state, arrivals)
+    if is_blocked.any():
+        is_blocked &= mdp.graph[mdp.next_state, mdp.state] == 0
+    if not (is_blocked := is_blocked | mdp.terminated).any():
+        return mdp
+    next_state = np.where(is_blocked, mdp.state, mdp.next_state)
+    return dataclasses.replace(mdp, next_state=next_state, terminated=np.zeros_like(is_blocked))
 
 
-def _averaged(near: sparse.csr_array, values: np.ndarray, times: int = 11) -> np.ndarray:
-    sizes = np.diff(near.indptr)
-    for _ in range(times):
-        values = near @ values / sizes
-    return values
+def _neighbours(mdp: FiniteMDP) -> sparse.csr_array:
+    """[S, S]: each state and those beside it. In a graph or a click-stream, stray edges join none."""
+    beside = mdp.undirected_graph
+    if mdp.is_graph:
+        edges = beside.multiply(mdp.traffic).tocoo()
+        busiest = edges.max(axis=1).toarray()
+        is_way = edges.data >= _STRAY * np.minimum(busiest[edges.row], busiest[edges.col])
+        ways = edges.row[is_way], edges.col[is_way]
+        beside = sparse.csr_array((np.ones(is_way.sum()), ways), beside.shape)
+    return beside + sparse.eye_array(mdp.num_states, format="csr")

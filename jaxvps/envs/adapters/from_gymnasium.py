@@ -1,4 +1,4 @@
-"""Any Gymnasium environment whose observations are arrays or integers, as a `VectorEnv`."""
+"""Any Gymnasium environment as a `VectorEnv`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from jaxvps.core.layout import Layout
 from jaxvps.core.simulator import OPTION_INFO
 from jaxvps.core.spaces import convert_space
 from jaxvps.core.tracing import derive_seeds
@@ -48,26 +49,27 @@ class GymnasiumVectorEnv(HostVectorEnv):
         self.envs = [make_one() for _ in range(num_envs)]
         observations, actions = self.envs[0].observation_space, self.envs[0].action_space
         self._runners = [runner for env in self.envs for runner in _option_runners(env)[-1:]]
+        self.layout = Layout.if_needed(observations)
         super().__init__(
             num_envs,
             convert_space(observations, "observation"),
             convert_space(actions, "action"),
-            observations.dtype,
+            (self.layout.bounds if self.layout else observations).dtype,
             OPTION_INFO if self._runners else {},
         )
         self._seed, self._action_type = seed, actions.dtype
-        self.first_observation = getattr(observations, "start", 0)
+        self.first_observation = 0 if self.layout else getattr(observations, "start", 0)
         self.first_action = getattr(actions, "start", 0)
 
     def _reset(self, entropy: list[int]) -> tuple[Any, Any]:
         seeds = derive_seeds(self.num_envs, self._seed, *entropy)
-        observations = [_start(env, seed) for env, seed in zip(self.envs, seeds, strict=True)]
+        observations = [checked_reset(env, seed) for env, seed in zip(self.envs, seeds, strict=True)]
         return observations, self._option_info(np.ones(self.num_envs, bool))
 
     def _step(self, action: np.ndarray) -> Any:
         actions = action.astype(self._action_type) + self.first_action
         results = [
-            (_start(env), 0.0, False, False) if ended else _advance(env, move)
+            (checked_reset(env), 0.0, False, False) if ended else _advance(env, move)
             for env, move, ended in zip(self.envs, actions, self._ended, strict=True)
         ]
         return *zip(*results, strict=True), self._option_info(self._ended)
@@ -87,18 +89,22 @@ def _option_runners(env: gymnasium.Env) -> list[Any]:
     return [layer for layer in layers(env) if hasattr(layer, "take_tally")]
 
 
-def _start(env: gymnasium.Env, seed: int | None = None) -> Any:
+def checked_reset(env: gymnasium.Env, seed: int | None = None) -> Any:
     result = env.reset() if seed is None else env.reset(seed=seed)
     if not (isinstance(result, tuple) and len(result) == 2):
         raise InputError("the environment's reset must return (observation, info).")
     return result[0]
 
 
-def _advance(env: gymnasium.Env, action: Any) -> tuple[Any, Any, bool, bool]:
-    observation, reward, *ends, _ = env.step(action)
-    if len(ends) != 2:
+def check_step(result: Any) -> None:
+    if len(result) != 5:
         raise InputError(
             "the environment's step must return (observation, reward, terminated, truncated, info)."
         )
+
+
+def _advance(env: gymnasium.Env, action: Any) -> tuple[Any, Any, bool, bool]:
+    check_step(result := env.step(action))
+    observation, reward, terminated, truncated, _ = result
     reward = reward.squeeze() if isinstance(reward, np.ndarray) else reward
-    return observation, reward, bool(ends[0]), bool(ends[1])
+    return observation, reward, bool(terminated), bool(truncated)

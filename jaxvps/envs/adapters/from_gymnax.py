@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxvps.core.layout import Layout
 from jaxvps.core.simulator import OPTION_INFO, TimeStep
 from jaxvps.core.spaces import convert_space
 from jaxvps.envs.adapters import gymnax_steps
@@ -25,6 +26,7 @@ class GymnaxVectorEnv:
         self.env, self.num_envs = env, num_envs
         self.params = env.default_params if params is None else params
         self.observation_space = convert_space(env.observation_space(self.params), "observation")
+        self.layout = Layout.if_needed(env.observation_space(self.params))
         self.action_space = convert_space(env.action_space(self.params), "action")
         self._first_info = OPTION_INFO if getattr(env, "runs_options", False) else {}
 
@@ -43,7 +45,7 @@ class GymnaxVectorEnv:
         observation, inner = gymnax_steps.reset(self.env, key, self.params)
         no = jnp.zeros((), bool)
         step = TimeStep(observation, jnp.zeros((), jnp.float32), no, no, ~no, self._first_info)
-        return GymnaxState(inner, no), step
+        return GymnaxState(inner, no), self._flattened(step)
 
     def _step_one(
         self, key: jax.Array, state: GymnaxState, action: jax.Array
@@ -58,5 +60,9 @@ class GymnaxVectorEnv:
                 jnp.result_type(fresh)
             ),
             self._reset_one(key),
-            (GymnaxState(inner, step.last), step),
+            (GymnaxState(inner, step.last), self._flattened(step)),
         )
+
+    def _flattened(self, step: TimeStep) -> TimeStep:
+        layout = self.layout
+        return step._replace(observation=layout.flat(step.observation)) if layout else step

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jax.experimental import io_callback
 
+from jaxvps.core.layout import Layout
 from jaxvps.core.simulator import TimeStep
 from jaxvps.core.spaces import Box, Discrete, Space
 from jaxvps.errors import InputError, RunStopped
@@ -22,6 +23,7 @@ class HostVectorEnv:
     """
 
     pure = False
+    layout: Layout | None = None
     first_observation: Any = 0  # Subtracted from each observation, before it is cast.
 
     def __init__(
@@ -92,6 +94,8 @@ class HostVectorEnv:
         blank = self._blank
         terminated, truncated = np.asarray(terminated, bool), np.asarray(truncated, bool)
         self._ended = terminated | truncated
+        if self.layout:
+            observation = self.layout.batch(list(observation))
         shown: Any = _cast("an observation", observation, blank.observation, self.first_observation)
         if isinstance(space := self.observation_space, Discrete):
             _refuse_outside(shown, space.size, self.first_observation)

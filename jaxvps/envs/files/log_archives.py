@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxvps.core.layout import Layout
 from jaxvps.envs.files.log_columns import ORDERING, SPARE, Columns, find_columns
 from jaxvps.errors import InputError, import_extra
 
@@ -43,25 +44,27 @@ def _aligned_arrays(archive: Any, positions: dict[str, int]) -> dict[str, np.nda
             column = np.asarray(states if role == "state" else archive[archive.files[at]])
             if (size := (column.shape or (0,))[0]) == length:
                 columns[role] = column
-            elif role not in ORDERING:
+            elif role not in ORDERING or "next_state" not in positions:
                 raise InputError(f"the column {role!r} has {size} rows, and 'state' has {length}.")
         elif archive.zip.infolist()[at].file_size <= _SPARE_BYTES * (length + 1):
             with contextlib.suppress(ValueError):  # It holds pickled objects.
                 column = np.asarray(archive[archive.files[at]])
                 if column.shape in ((length,), (length, 1)) and column.dtype.kind in "biufUS":
                     columns[role] = column
-    if states.shape != (other := columns["next_state"].shape):
+    if states.shape != (other := columns.get("next_state", states).shape):
         raise InputError(f"'state' has the shape {states.shape}, and 'next_state' {other}.")
     return columns
 
 
-def read_minari(data: Path) -> dict[str, np.ndarray]:
+def read_minari(data: Path) -> tuple[dict[str, np.ndarray], Layout | None]:
+    """Its columns, and the layout of observations that had to be flattened."""
     minari = import_extra("minari", "minari", "a Minari dataset")
     try:
         dataset = minari.MinariDataset(data)
-        spaces = dataset.observation_space, dataset.action_space
-        if any(space.shape is None for space in spaces):
-            raise InputError("its observations and actions must be arrays, not dicts or tuples.")
+        layout = Layout.if_needed(dataset.observation_space)
+        if dataset.action_space.shape is None:
+            raise InputError("its actions must be arrays, not dicts or tuples.")
+        spaces = layout.bounds[0] if layout else dataset.observation_space, dataset.action_space
         step = sum(math.prod(space.shape) * space.dtype.itemsize for space in spaces)
         require_size(dataset.total_steps * step)
         episodes = list(dataset.iterate_episodes())
@@ -71,9 +74,10 @@ def read_minari(data: Path) -> dict[str, np.ndarray]:
         raise InputError(f"it is damaged, or from another version of Minari: {error!r}") from error
     if not any(len(episode.actions) for episode in episodes):
         raise InputError("it holds no episodes.")
-    for episode in episodes:
+    seen = [layout.batch(each.observations) if layout else each.observations for each in episodes]
+    for episode, observations in zip(episodes, seen, strict=True):
         sizes = map(len, (episode.actions, episode.rewards, episode.terminations))
-        if set(sizes) != {len(episode.observations) - 1}:
+        if set(sizes) != {len(observations) - 1}:
             raise InputError(f"it is damaged: the arrays of episode {episode.id} differ in length.")
     lengths = [len(episode.actions) for episode in episodes]
     if sum(lengths) != dataset.total_steps:
@@ -83,10 +87,10 @@ def read_minari(data: Path) -> dict[str, np.ndarray]:
         )
     # An episode has one more observation than actions, so slicing never joins two episodes.
     return {
-        "state": np.concatenate([episode.observations[:-1] for episode in episodes]),
+        "state": np.concatenate([observations[:-1] for observations in seen]),
         "action": np.concatenate([episode.actions for episode in episodes]),
-        "next_state": np.concatenate([episode.observations[1:] for episode in episodes]),
+        "next_state": np.concatenate([observations[1:] for observations in seen]),
         "terminated": np.concatenate([episode.terminations for episode in episodes]),
         "reward": np.concatenate([episode.rewards for episode in episodes]),
         "episode": np.repeat(np.arange(len(episodes)), lengths),
-    }
+    }, layout

@@ -124,8 +124,11 @@ def are_ids(column: Any, name: str) -> bool:
     return column.ndim == 1 and bool((column == np.round(column)).all())
 
 
-def numbered(**columns: Any) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The ids in some columns, sorted, and each column as positions among them."""
+def numbered(*, must_repeat: bool = True, **columns: Any) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The ids in some columns, sorted, and each column as positions among them.
+
+    If they `must_repeat`, fractions that hardly do are refused as measurements.
+    """
     parts = [distinct(_exact(column, name)) for name, column in columns.items()]
     ends = np.cumsum([len(values) for values, _ in parts])[:-1]
     if any(map(is_text, columns.values())):
@@ -137,7 +140,7 @@ def numbered(**columns: Any) -> tuple[np.ndarray, list[np.ndarray]]:
             for pattern, fault in faults.items():
                 if (wrong := matches(values, pattern)).any():
                     refuse_cells(wrong[rows], column, fault.replace("NAME", name))
-        ids = _read_ids(texts, len(parts[0][1]))
+        ids = _read_ids(texts, len(parts[0][1]) if must_repeat else len(texts) * 2)
     else:
         arrays = [np.array(values) for values, _ in parts]
         kind = np.result_type(*arrays)
@@ -171,8 +174,8 @@ def _read_ids(texts: pa.Array, num_rows: int) -> np.ndarray:
     spellings = pc.count_distinct(texts).as_py()
     if spellings > max(0.9 * num_rows, 100) and matches(texts, r".*\d[.,]\d{3}.*").mean() > 0.5:
         raise InputError(
-            "it holds measurements that hardly ever repeat, and a CSV holds ids. "
-            "Save them as arrays in a .npz file."
+            "it holds measurements that hardly ever repeat, and a CSV holds ids. Name a vector's "
+            "columns, as in columns={'state': ['x', 'y']}, or save arrays in a .npz file."
         )
     if pc.count_distinct(pc.utf8_lower(texts)).as_py() < spellings:
         logger.warning("Some ids in the log differ only in letter case. They count as different.")

@@ -1,18 +1,24 @@
 """Which of a log's columns is which: as the user names them, or else by the usual spellings."""
 
+import logging
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from jaxvps.errors import InputError, unknown_name
 
-Columns = Mapping[str, str | None]  # Each role's header, or None where the log has no such column.
+logger = logging.getLogger(__name__)
+
+# Each role's header, a vector's several, or None where the log has no such column.
+Columns = Mapping[str, Any]
 
 REQUIRED = ("state", "action", "next_state")
 ORDERING = ("episode", "time", "truncated")  # These only tell where episodes start.
 WEIGHTS = ("weight", "count", "probability")  # The last two are checked against their names.
 ROLES = (*REQUIRED, "reward", "terminated", "weight", *ORDERING)
 SPARE = "spare:"  # Before the header of a column without a role, whose content is then judged.
+COORDINATE = "#"  # Joins a role and a number, for a vector's columns after its first.
 
 # Patterns for a whole header, as `plain` gives it. A role takes the first that fits.
 _SPELLINGS = (
@@ -30,6 +36,14 @@ _SPELLINGS = (
     ("time", "(date)?time(?!s$)|timestamp"),
     ("truncated", "(is)?(truncated|truncation|timeout)"),
 )
+# Further ones, for rows that have no action and no next state.
+_TRACK_SPELLINGS = (
+    ("state", "(page|screen)(id|name|path|url)?|url|path|location|place|node|room|zone"),
+    ("episode", "(session|visit|track|trip|journey|case)(id)?"),
+    ("episode", "(user|visitor|customer|player|agent)(id)?"),
+    ("time", "when|ts|(event|visit|click)?(date|time|timestamp)|(created|occurred)at|seq|frame"),
+)
+_TRACK_VECTORS = (("x", "y", "z"), ("lat|latitude", "lon|lng|longitude"))
 # Headers that may or may not mean a role. Taken or skipped, they could give a wrong result.
 _DOUBTFUL = {
     "terminated": r".*(termina|done|absorb|gameover).*|d|term|mask|discount|continue"
@@ -53,14 +67,19 @@ def plain(header: str) -> str:
 
 
 def check_columns(columns: Columns | None) -> Columns:
+    """With a role of its own for each column of a vector."""
     if not isinstance(columns := columns or {}, Mapping):
         raise InputError("columns must map roles to headers, as in {'state': 'page'}.")
+    named = {}
     for role, header in columns.items():
         if role not in ROLES:
             raise unknown_name("role of a column", str(role), ROLES)
-        if not isinstance(header, str | None):
-            raise InputError(f"columns must give {role!r} a header or None, not {header!r}.")
-    return columns
+        is_vector = role in ("state", "next_state") and isinstance(header, list | tuple) and header
+        for number, each in enumerate(header if is_vector else [header]):
+            if not isinstance(each, str | None):
+                raise InputError(f"columns must give {role!r} a header or None, not {each!r}.")
+            named[_coordinate(role, number)] = each
+    return named
 
 
 def candidates(header: Sequence[str], named: Columns) -> dict[str, list[int]]:
@@ -73,28 +92,52 @@ def candidates(header: Sequence[str], named: Columns) -> dict[str, list[int]]:
         if name
     }
     taken = {at for positions in found.values() for at in positions}
-    for role, pattern in _SPELLINGS:
-        if not is_settled(role, {*named, *(role for role in found if found[role])}):
-            found[role] = [at for at in _fitting(words, pattern) if at not in taken]
+
+    def add(spellings: Sequence[tuple[str, str]]) -> None:
+        for role, pattern in spellings:
+            if not is_settled(role, {*named, *(role for role in found if found[role])}):
+                found[role] = [at for at in _fitting(words, pattern) if at not in taken]
+
+    add(_SPELLINGS)
+    if not any(found.get(role) or named.get(role) for role in ("action", "next_state")):
+        add(_TRACK_SPELLINGS)
+        for axes in _TRACK_VECTORS:
+            if not found.get("state") and all(_fitting(words, axis) for axis in axes[:2]):
+                add([(_coordinate("state", number), axis) for number, axis in enumerate(axes)])
     return {role: positions for role, positions in found.items() if positions}
+
+
+def required_roles(found: Mapping[str, Any], named: Columns) -> tuple[str, ...]:
+    """Those of a transition, of one that is said to have no action, or of a track's row."""
+    present = found.keys() | {role for role in named if named[role]}
+    if present.isdisjoint(("action", "next_state")) and ("episode" in present or "time" in present):
+        return ("state", *(role for role in ("episode", "time") if role in present))
+    return ("state", "next_state") if named.get("action", "") is None else REQUIRED
 
 
 def find_columns(header: Sequence[str], named: Columns) -> dict[str, int]:
     """The position of each role, and of each spare column that is not plainly a note or an id."""
     found = candidates(header, named)
-    for role in (*(role for role in named if named[role]), *REQUIRED):
+    is_track = "next_state" not in (required := required_roles(found, named))
+    for role in (*(role for role in named if named[role]), *required):
         if role not in found:
             raise InputError(
                 f"the column {named.get(role) or role!r} is missing. It has: "
-                f"{', '.join(header)[:500]}. Each row needs a state, an action and a next state. "
-                f"If one has another header, pass {_advice(role, 'HEADER')}."
+                f"{', '.join(header)[:500]}. Each row needs a state, an action and a next state, "
+                "or else an episode, a time and a state. If one has another header, pass "
+                f"{_advice(role.partition(COORDINATE)[0], 'HEADER')}."
+                + f" To follow the counts alone, pass {_advice('action', None)}."
+                * (role in REQUIRED[1:] and role not in named)
             )
     for role, (first, *others) in found.items():
-        if others and role not in ORDERING:
+        if others and (role in required or role not in ORDERING):
             raise InputError(
-                f"it has two columns for {role!r}: {header[first]!r} and {header[others[0]]!r}."
+                f"it has two columns for {role!r}: {header[first]!r} and {header[others[0]]!r}. "
+                f"Choose one, as in {_advice(role, header[first])}."
             )
     positions = {role: first for role, (first, *_) in found.items()}
+    if is_track:
+        return _of_track(header, named, positions)
     harmless = "|".join([_HARMLESS, *(pattern for _, pattern in _SPELLINGS)])
     for at, typed in enumerate(header):
         if at not in positions.values() and (
@@ -102,6 +145,23 @@ def find_columns(header: Sequence[str], named: Columns) -> dict[str, int]:
         ):
             positions[SPARE + typed] = at
     return {role: at for role, at in positions.items() if role != "time" or "episode" in found}
+
+
+def _of_track(header: Sequence[str], named: Columns, positions: dict[str, int]) -> dict[str, int]:
+    used = {role: at for role, at in positions.items() if role.startswith(("state", "epi", "time"))}
+    if unusable := [role for role in positions if role in named and role not in used]:
+        raise InputError(f"rows without an action and a next state can have no {unusable[0]}.")
+    others = [name for at, name in enumerate(header) if at not in used.values() and plain(name)]
+    for role in ("episode", "time"):
+        if others and role not in {*used, *named}:
+            raise doubt(f"it has no {role}, and its column {others[0]!r} may be that", role, others[0])
+    if others:
+        logger.warning("These columns of the log are not used: %s.", ", ".join(others)[:500])
+    return used
+
+
+def _coordinate(role: str, number: int) -> str:
+    return f"{role}{COORDINATE}{number:04}" if number else role
 
 
 def suggested_roles(header: str) -> list[str]:

@@ -18,7 +18,7 @@ from pyarrow import csv as arrow_csv
 
 from jaxvps.core.memory import require_memory
 from jaxvps.envs.files.log_cells import BadCell, distinct, matches
-from jaxvps.envs.files.log_columns import SPARE, Columns, candidates
+from jaxvps.envs.files.log_columns import COORDINATE, SPARE, Columns, candidates
 from jaxvps.envs.files.log_rows import MOST_TITLES, SEPARATORS, TOTAL, Header, transitions
 from jaxvps.errors import InputError
 
@@ -71,8 +71,11 @@ def _read_regular(path: Path, header: Header) -> dict[str, Any] | None:
     if spaced or TOTAL.search(last.rstrip(b',;|\t\r\n "')[-200:].decode(errors="ignore")):
         return None
     repeating = pa.dictionary(pa.int32(), pa.string())
+    varied: tuple[str, ...] = ("time", "reward", SPARE, "episode")
+    if any(COORDINATE in role for role in header.roles):
+        varied += ("state", "next_state")
     types = {
-        str(at): pa.string() if role.startswith(("time", "reward", SPARE)) else repeating
+        str(at): pa.string() if role.startswith(varied) else repeating
         for role, at in header.positions.items()
     }
     names = list(map(str, range(len(header.cells))))
@@ -90,9 +93,12 @@ def _read_regular(path: Path, header: Header) -> dict[str, Any] | None:
     if not table or (quoted and header.line + len(table) != lines + (not last.endswith(b"\n"))):
         return None
     columns = {role: table[str(at)] for role, at in header.positions.items()}
-    headings = "|".join(re.sub(r"\W", ".", cell.strip()) for cell in header.cells if cell.strip())
-    for role in ("state", "action"):
-        if matches(distinct(columns[role])[0], rf"[-=]*|\W*({headings})s?\W*").any():
+    for role in {"state", "action"} & columns.keys():
+        # A click-stream may well have a page called user.
+        above = header.cells if "action" in columns else [header.cells[header.positions[role]]]
+        headings = "|".join(re.sub(r"\W", ".", cell.strip()) for cell in above if cell.strip())
+        values = distinct(columns[role])[0] if columns[role].type == repeating else columns[role]
+        if matches(values, rf"[-=]*|\W*({headings})s?\W*").any():
             return None
     return columns
 

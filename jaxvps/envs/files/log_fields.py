@@ -7,15 +7,27 @@ import pyarrow as pa
 
 from jaxvps.envs.files import log_cells as cells
 from jaxvps.envs.files import log_doubts
-from jaxvps.envs.files.log_columns import REQUIRED, WEIGHTS, Columns, doubt
+from jaxvps.envs.files.log_columns import COORDINATE, REQUIRED, WEIGHTS, Columns, doubt
 from jaxvps.envs.files.log_starts import chained_starts, episode_starts
+from jaxvps.envs.files.log_tracks import track_log
 from jaxvps.envs.files.logs import Log
 from jaxvps.errors import InputError
 
 
-def log_of(raw: dict[str, Any], named: Columns, name: str) -> Log:
+def log_of(raw: dict[str, Any], named: Columns, name: str, day_first: bool | None) -> Log:
     """`raw` holds NumPy columns or Arrow columns of text, by role and all of one length."""
-    columns = {role: _as_column(column, role) for role, column in raw.items()}
+    columns = _with_vectors({role: _as_column(column, role) for role, column in raw.items()})
+    if "next_state" not in columns:
+        return track_log(columns, name, day_first)
+    if "action" in columns:
+        return _transitions(columns, named, name, day_first)
+    if unusable := {"reward", "terminated"} & columns.keys():
+        raise InputError(f"rows without an action can have no {unusable.pop()}.")
+    columns["action"] = np.zeros(len(columns["state"]), int)
+    return _transitions(columns, named, name, day_first)._replace(has_actions=False)
+
+
+def _transitions(columns: dict[str, Any], named: Columns, name: str, day_first: bool | None) -> Log:
     states, actions, next_states = (columns[role] for role in REQUIRED)
     terminated, rewards = np.zeros(len(states), bool), np.zeros(len(states), np.float32)
     if "terminated" in columns:
@@ -31,6 +43,8 @@ def log_of(raw: dict[str, Any], named: Columns, name: str) -> Log:
     if not cells.are_ids(states, "state") & cells.are_ids(next_states, "next_state"):
         if cells.is_text(states) or cells.is_text(next_states):
             raise InputError("its states must all be ids, or all be numbers.")
+        if states.shape != next_states.shape:
+            raise InputError(f"'state' has the shape {states.shape}, and 'next_state' another.")
         if weights is not None and np.ptp(weights):
             raise doubt(f"its rows differ in {weight}, and only discrete states can be weighted")
         cells.are_ids(actions, "action")
@@ -49,11 +63,26 @@ def log_of(raw: dict[str, Any], named: Columns, name: str) -> Log:
     log_doubts.check_spare_columns(columns, named, states, next_states, moves)
     ended = terminated | ("truncated" in columns and cells.truths(columns["truncated"]))
     if "episode" in columns:
-        starts = episode_starts(states, next_states, ended, columns)
+        starts = episode_starts(states, next_states, ended, columns, day_first)
     else:
         starts = chained_starts(states, next_states, ended)
     steps = states, actions, next_states, terminated, rewards
     return Log(*steps, name, state_ids, action_ids, weights, starts)
+
+
+def _with_vectors(columns: dict[str, Any]) -> dict[str, Any]:
+    """Joins the columns of each vector."""
+    for role in ("state", "next_state"):
+        if others := sorted(name for name in columns if name.startswith(role + COORDINATE)):
+            parts = [columns[role], *map(columns.pop, others)]
+            columns[role] = np.column_stack([_coordinates(part, role) for part in parts])
+    return columns
+
+
+def _coordinates(column: Any, role: str) -> np.ndarray:
+    values = cells.numbers(column)
+    cells.refuse_cells(~np.isfinite(values), column, f"has {{}} in its {role}, and no clear number")
+    return values
 
 
 def _as_column(column: Any, role: str) -> Any:

@@ -15,6 +15,7 @@ from jaxvps.envs.files.log_columns import (
     candidates,
     find_columns,
     plain,
+    required_roles,
 )
 from jaxvps.errors import InputError
 
@@ -36,11 +37,15 @@ class Header:
             raise _stray_quote(line - len(below))
         self.positions = find_columns(cells, named)
         self.roles = sorted(self.positions, key=plain)  # Alike for the headers of joined files.
+        self.required = required_roles(self.positions, named)
         self.needed = [
-            at for role, at in self.positions.items() if not role.startswith((*ORDERING, SPARE))
+            at
+            for role, at in self.positions.items()
+            if role in self.required or not role.startswith((*ORDERING, SPARE))
         ]
         self.wanted = operator.itemgetter(*map(self.positions.get, self.roles))
-        self.transition = operator.itemgetter(*(self.positions[role] for role in REQUIRED))
+        state = self.positions["state"]
+        self.transition = operator.itemgetter(*(self.positions.get(r, state) for r in REQUIRED))
         self.words = {plain(cell).removesuffix("s") for cell in self.transition(cells)}
 
     def padded(self, cells: list[str]) -> list[str]:
@@ -48,7 +53,7 @@ class Header:
 
     def is_repeated_by(self, cells: list[str]) -> bool:
         alike = not self.words.isdisjoint(plain(cell).removesuffix("s") for cell in cells)
-        return alike and candidates(cells, self.named).keys() >= set(REQUIRED)
+        return alike and candidates(cells, self.named).keys() >= set(self.required)
 
     def fault(self, cells: list[str]) -> str:
         """Why a row is no transition, if it is none."""
@@ -57,7 +62,8 @@ class Header:
             return f"is cut off: {sizes}"
         if "".join(cells[len(self.cells) :]).strip():
             return f"is too long: {sizes}"
-        blank = [role for role in ("state", "action") if not cells[self.positions[role]].strip()]
+        state, action, _ = self.transition(cells)
+        blank = [role for role, cell in (("state", state), ("action", action)) if not cell.strip()]
         return f"has no {blank[0]}" if blank else ""
 
     def is_filler(self, cells: list[str], ids: set[str]) -> bool:

@@ -4,12 +4,10 @@ import contextlib
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from jaxvps.envs.files import log_cells
-
-_TIME_TYPES = (pa.int64(), pa.float64(), pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
+from jaxvps.envs.files.log_times import times
+from jaxvps.errors import InputError
 
 
 def chained_starts(
@@ -27,7 +25,7 @@ def chained_starts(
 
 
 def episode_starts(
-    states: np.ndarray, next_states: np.ndarray, ended: np.ndarray, columns: dict[str, Any]
+    states: np.ndarray, next_states: np.ndarray, ended: np.ndarray, columns: dict[str, Any], day_first: bool | None,
 ) -> np.ndarray | None:
     """The first row of each episode, or None if most rows do not follow on from the one before.
 
@@ -36,7 +34,7 @@ def episode_starts(
     episode, file = _episodes(columns["episode"]), columns.get("file", np.zeros(len(states), bool))
     orders = [np.argsort(episode, kind="stable")]
     inside = np.diff(episode[orders[0]]) == 0
-    if "time" in columns and (time := _times(columns["time"])) is not None:
+    if "time" in columns and (time := _times(columns["time"], day_first)) is not None:
         in_file = time[orders[0]]
         if (inside & (in_file[1:] < in_file[:-1])).any():
             orders.insert(0, np.lexsort((time, file, episode)))
@@ -61,15 +59,8 @@ def _episodes(column: Any) -> np.ndarray:
     return rows
 
 
-def _times(column: Any) -> np.ndarray | None:
-    """[T]: values in the order of numbers, ISO dates or text of one width. Or else None."""
-    if not log_cells.is_text(column):
-        return column
-    column = pc.utf8_trim_whitespace(column.cast(pa.string()))
-    for kind in _TIME_TYPES:
-        with contextlib.suppress(pa.ArrowInvalid):
-            column[:1].cast(kind)  # Arrow is slow to fail on a whole column.
-            return np.array(column.cast(kind))
-    if np.isfinite(log_cells.numbers(column[:1])).all():
-        return log_cells.numbers(column)
-    return np.array(pc.rank(column)) if len(pc.unique(pc.utf8_length(column))) == 1 else None
+def _times(column: Any, day_first: bool | None) -> np.ndarray | None:
+    """[T], or None if they cannot be read. Transitions show their order without them too."""
+    with contextlib.suppress(InputError):
+        return times(column, day_first)
+    return None

@@ -1,20 +1,24 @@
 """A user's logged transitions, and the finite MDP that discrete ones give."""
 
+import dataclasses
+import functools
 import hashlib
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from jaxvps.core.layout import Layout
 from jaxvps.core.memory import require_memory
 from jaxvps.envs.files import log_archives
 from jaxvps.envs.files.log_columns import Columns, check_columns
+from jaxvps.envs.graphs import graph_mdp
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.errors import InputError
-from jaxvps.files import PathLike
 
-_TABLE_SUFFIXES = (".csv", ".tsv")
+_TABLE_SUFFIXES, _PARQUET_SUFFIXES = (".csv", ".tsv"), (".parquet", ".pq")
 
 
 class Log(NamedTuple):
@@ -34,6 +38,8 @@ class Log(NamedTuple):
     action_ids: np.ndarray | None = None
     weights: np.ndarray | None = None  # [T]: how much each row counts.
     starts: np.ndarray | None = None  # The rows that open an episode, where the log shows that.
+    has_actions: bool = True  # Without, all its actions are 0, and its walk follows the counts.
+    layout: Layout | None = None  # Of states that are flattened observations.
 
     @property
     def discrete(self) -> bool:
@@ -49,33 +55,40 @@ class Log(NamedTuple):
 
 
 def is_log(source: Any) -> bool:
-    """Whether `source` names a CSV or .npz file, or the folder of a Minari dataset."""
+    """Whether `source` is a frame, or names a table's file or the folder of a Minari dataset."""
     if not isinstance(source, str | os.PathLike):
-        return isinstance(source, Log)
-    path = Path(source)
-    return path.suffix.lower() in (*_TABLE_SUFFIXES, ".npz") or _minari_data(path) is not None
+        return isinstance(source, Log) or _is_frame(source)
+    suffixes = (*_TABLE_SUFFIXES, *_PARQUET_SUFFIXES, ".npz")
+    return Path(source).suffix.lower() in suffixes or _minari_data(Path(source)) is not None
 
 
-def read_log(source: PathLike | Log, columns: Columns | None = None) -> Log:
+def read_log(source: Any, columns: Columns | None = None, day_first: bool | None = None) -> Log:
     """Reads a log. `columns` gives a role its header, or None where the log has no such column."""
     if isinstance(source, Log):
         return source
-    from jaxvps.envs.files.log_csv import open_csv  # A map needs no Arrow.
-    from jaxvps.envs.files.log_fields import log_of
+    from jaxvps.envs.files import log_fields, log_frames  # A map needs no Arrow.
+    from jaxvps.envs.files.log_csv import open_csv
 
-    path, named = Path(source), check_columns(columns)
+    path, named = Path("frame" if _is_frame(source) else source), check_columns(columns)
+    log_of = functools.partial(log_fields.log_of, named=named, name=path.name, day_first=day_first)
     try:
+        if _is_frame(source):
+            return log_of(log_frames.read_frame(source, named))
         if data := _minari_data(path):
             if named:
                 raise InputError("a Minari dataset names its own columns.")
-            return log_of(log_archives.read_minari(data), named, path.name)
+            table, layout = log_archives.read_minari(data)
+            return log_of(table)._replace(layout=layout)
         log_archives.require_size(path.stat().st_size)
+        if path.suffix.lower() in _PARQUET_SUFFIXES:
+            return log_of(log_frames.read_parquet(path, named))
         if path.suffix.lower() not in _TABLE_SUFFIXES:
-            return log_of(log_archives.read_npz(path, named), named, path.name)
+            return log_of(log_archives.read_npz(path, named))
         with open_csv(path, named) as table:
-            return log_of(table, named, path.name)
+            return log_of(table)
     except (OSError, InputError) as error:
-        raise InputError(f"cannot read the log {source}: {error}") from error
+        what = "frame" if _is_frame(source) else f"log {source}"
+        raise InputError(f"cannot read the {what}: {error}") from error
 
 
 def log_mdp(log: Log) -> FiniteMDP:
@@ -101,6 +114,13 @@ def log_mdp(log: Log) -> FiniteMDP:
     start = None
     if log.starts is not None and (total := weights[log.starts].sum()):
         start = np.bincount(log.states[log.starts], weights[log.starts], shape[0]) / total
+    if not log.has_actions:
+        edges = sparse.coo_array((mass.astype(float), (state, next_state)), (shape[0],) * 2)
+        graph = graph_mdp(edges, log.name, log.state_ids)
+        visits = np.zeros((graph.num_states, graph.num_actions), np.int64)
+        np.add.at(visits, (graph.state, graph.action), counts)
+        starts: Any = {} if start is None else {"start": start, "starts_assumed": False}
+        return dataclasses.replace(graph, visits=visits, **starts)
     visits = np.zeros(shape[:2], np.int64)
     np.add.at(visits, (state, action), counts)
     move = state * shape[1] + action
@@ -115,6 +135,10 @@ def log_mdp(log: Log) -> FiniteMDP:
         action_ids=log.action_ids,
         visits=visits,
     )
+
+
+def _is_frame(source: Any) -> bool:
+    return hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns")
 
 
 def _minari_data(path: Path) -> Path | None:

@@ -1,0 +1,87 @@
+"""Click-streams and tracks: rows of episode, time and state, of which each leads to the next."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from jaxvps.envs.files import log_cells as cells
+from jaxvps.envs.files.log_times import times
+from jaxvps.envs.files.logs import Log
+from jaxvps.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+_FEW_TIES = 0.05  # Of the steps. Where they are in no order, so few change little.
+
+
+def track_log(columns: dict[str, Any], name: str, day_first: bool | None) -> Log:
+    states, ids = columns["state"], None
+    if cells.are_ids(states, "state"):
+        ids, (states,) = cells.numbered(state=states)
+    else:
+        states = states.reshape(len(states), *(states.shape[1:] or [1]))
+    episode = _episodes(columns, len(states))
+    if "time" in columns:
+        order = _in_time(episode, times(columns["time"], day_first), states)
+    else:
+        order = _stable_order(episode)
+    states, goes_on = states[order], np.diff(episode[order]) == 0
+    if not (count := np.count_nonzero(goes_on)):
+        raise InputError("it holds no steps: no episode has two rows.")
+    opens = np.append(True, ~goes_on[:-1])[goes_on]
+    zeros = np.zeros(count, np.int32)
+    steps = states[:-1][goes_on], zeros, states[1:][goes_on], zeros > 0, zeros.view(np.float32)
+    return Log(*steps, name, ids, np.zeros(1, int), None, np.flatnonzero(opens), has_actions=False)
+
+
+def _episodes(columns: dict[str, Any], count: int) -> np.ndarray:
+    """[T]. A blank repeats the id above it, but only where each id is written once."""
+    if "episode" not in columns:
+        return np.zeros(count, np.int32)
+    values, rows = cells.distinct(columns["episode"])
+    if cells.is_text(columns["episode"]):  # Spaces around an id may have told two apart.
+        values, same = cells.distinct(values)
+        rows = same[rows]
+    if not (blank := cells.matches(values, "|nan")[rows]).any():
+        return rows
+    if blank[0] or np.bincount(rows[~blank]).max() > 1:
+        cells.refuse_cells(blank, columns["episode"], "has no episode: it reads {}")
+    return rows[np.maximum.accumulate(np.arange(count) * ~blank)]
+
+
+def _in_time(episode: np.ndarray, time: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """The rows by episode and time. Rows of one time keep the file's order, or its reverse."""
+    order = _stable_order(time)
+    order = order[_stable_order(episode[order])]
+    inside = np.diff(episode[order]) == 0
+    ties = inside & ((ordered := time[order])[1:] == ordered[:-1])
+    differ = states[order[1:][ties]] != states[order[:-1][ties]]
+    if not (count := np.count_nonzero(differ.any(axis=tuple(range(1, differ.ndim))))):
+        return order
+    is_later_in_file = (np.diff(order) > 0)[inside & ~ties]
+    if is_later_in_file.all():
+        return order
+    if not is_later_in_file.any():  # The newest row is at the top.
+        return len(order) - 1 - _in_time(episode[::-1], time[::-1], states[::-1])
+    fault = (
+        f"{count:,} rows share their episode and time with another state, and the rows are in no "
+        "order that tells which came first"
+    )
+    if count > _FEW_TIES * inside.sum():
+        raise InputError(f"{fault}. Save finer times, or sort the rows.")
+    logger.warning(f"In the log, {fault}. They keep the file's order.")
+    return order
+
+
+def _stable_order(keys: np.ndarray) -> np.ndarray:
+    """`argsort(kind="stable")`. Sorting whole numbers with the row in their low bits is faster."""
+    bits, rows = len(keys).bit_length(), np.arange(len(keys))
+    if keys.dtype.kind == "i" or (keys % 1 == 0).all():
+        offsets = (keys - keys.min()).astype(np.int64)
+        for unit in (1, 10**3, 10**6, 10**9):  # Dates come in nanoseconds, and are seldom so fine.
+            if (int(keys.max()) - int(keys.min())) // unit < 2 ** (63 - bits):
+                if unit == 1 or not (offsets % unit).any():
+                    return np.sort(offsets // unit << bits | rows) & (2**bits - 1)
+                break
+    return np.argsort(keys, kind="stable")
