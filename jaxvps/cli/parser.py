@@ -13,9 +13,10 @@ from jaxvps.errors import InputError
 
 _ENV = (
     "rooms, four-rooms, maze, taxi, visual-corridor, point-rooms, moving-bandit, reacher, a map "
-    "file, a log (.csv, .npz or Minari), or a Gymnasium, gymnax, MiniGrid or Atari id"
+    "file, a graph (.edgelist, .graphml), a log or click-stream (.csv, .parquet, .npz or Minari), "
+    "or a Gymnasium, gymnax, MiniGrid or Atari id"
 )
-_COLUMNS = "a log's own headers, as in state=s next_state=sp; weight= ignores such a column"
+_COLUMNS = "a log's own headers, as in episode=user state=page or state=x,y; weight= ignores one"
 _PURPOSES = {
     "bottlenecks": "score every state with VPS, and list the bottlenecks",
     "discover": "discover a set of options",
@@ -84,6 +85,10 @@ def _add_command(commands: Any, name: str, is_named: bool) -> argparse.ArgumentP
     parser.add_argument("env", metavar="ENV", nargs="+" if name == "compare" else None, help=_ENV)
     parser.add_argument("--preset", choices=PRESETS, default="default", help="paper: its settings")
     parser.add_argument("--columns", nargs="+", metavar="ROLE=HEADER", help=_COLUMNS)
+    if name in ("bottlenecks", "discover", "compare"):
+        parser.add_argument("--directed", action="store_true", help="for an edge list")
+        help_line = "whether 01/02/2024 is in February"
+        parser.add_argument("--day-first", action=argparse.BooleanOptionalAction, help=help_line)
     if name == "discover":
         help_line = f"{', '.join(module.METHODS)} (vps-select on finite MDPs, else vps)"
         parser.add_argument("--method", metavar="M", help=help_line)
@@ -98,7 +103,10 @@ def _add_command(commands: Any, name: str, is_named: bool) -> argparse.ArgumentP
             help="the same as --explore-options",
         )
     if name == "compare":
-        help_line = f"{', '.join(module.METHODS | module.EXPLORERS)} (primitive random eigen vps)"
+        help_line = (
+            f"{', '.join(module.METHODS | module.EXPLORERS)}; one with its own settings, as in "
+            "vps:num_options=4; or a folder of options (primitive random eigen vps)"
+        )
         parser.add_argument("--methods", nargs="+", metavar="M", help=help_line)
     if name == "train":
         parser.add_argument(

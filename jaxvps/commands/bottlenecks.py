@@ -6,29 +6,24 @@ from typing import Any
 import numpy as np
 
 from jaxvps.commands.identity import known_as
+from jaxvps.commands.sources import tabulated_if_small
 from jaxvps.core.loop import Callback
 from jaxvps.core.settings import DEEP, FINITE, Groups, refuse_unknown
 from jaxvps.deep import vps as networks
 from jaxvps.deep.experience import gather
 from jaxvps.deep.settings import DeepSettings
-from jaxvps.deep.vps import DeepVPS, learn_vps
+from jaxvps.deep.vps import DeepVPS, learn_vps, with_subgoals
 from jaxvps.envs.goals import Place, with_task
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.envs.problem import Problem
 from jaxvps.envs.registry import Columns, resolve
 from jaxvps.files import PathLike, load_arrays, save_arrays, write_table
 from jaxvps.runs.folder import open_run, read_config
-from jaxvps.tabular import centrality
 from jaxvps.tabular.scores import Bottlenecks, score_states
 from jaxvps.tabular.settings import BottleneckSettings
 
 SETTINGS: Groups = {FINITE: [BottleneckSettings], DEEP: [DeepSettings]}
 _ARRAYS = "bottlenecks.npz"
-_TITLES = {
-    "vps": "Expected VPS",
-    "shortest_path": "Shortest-path betweenness",
-    "current_flow": "Current-flow betweenness",
-}
 
 
 def find_bottlenecks(
@@ -40,15 +35,19 @@ def find_bottlenecks(
     out: PathLike | None = None,
     callback: Callback | None = None,
     columns: Columns | None = None,
+    directed: bool = False,
+    day_first: bool | None = None,
     **overrides: Any,
 ) -> Any:
     """Scores the states of `env`, and fills the run folder `out` if one is given.
 
     A finite MDP gives `Bottlenecks`, and takes the fields of `BottleneckSettings` as keywords.
-    Any other environment gives trained networks, and takes those of `DeepSettings`.
-    `columns` names a log's columns, as in `load_mdp`, and `start` fixes the start on a map.
+    So does a small discrete simulator, which is tabulated. Any other environment gives trained
+    networks, and takes those of `DeepSettings`. `start` fixes the start on a map. `columns`,
+    `directed` and `day_first` are those of `load_mdp`.
     """
-    problem = with_task(resolve(env, columns), start)
+    problem = resolve(env, columns, directed, day_first)
+    problem = with_task(tabulated_if_small(problem, SETTINGS, overrides, seed), start)
     find = _on_table if problem.is_finite else _on_arrays
     job = {"out": out, "command": "bottlenecks", "seed": seed, "callback": callback}
     return find(problem, preset, overrides, job)
@@ -61,7 +60,9 @@ def load_bottlenecks(folder: PathLike) -> Any:
         read_config(folder, "bottlenecks", *["discover", "explore"] * has_networks)
     if has_networks:
         return DeepVPS.load(folder)
-    return Bottlenecks(**load_arrays(Path(folder, _ARRAYS)))
+    stored = load_arrays(Path(folder, _ARRAYS))
+    texts = str(stored.get("reason", "")), tuple(map(str, stored.get("notes", ())))
+    return Bottlenecks(stored["table"], stored["subgoals"], *texts)
 
 
 def _on_table(
@@ -94,32 +95,22 @@ def _on_arrays(
             return load_bottlenecks(run.folder)
         experience = gather(problem, settings, int(job["seed"]), run)
         model = learn_vps(experience, settings, int(job["seed"]), run)
+        model = with_subgoals(model, experience, int(job["seed"]))
         if run.output:
             from jaxvps.commands.pictures import draw_vps
 
+            write_table(run.output / "subgoals.csv", model.subgoal_table())
             save_arrays(run.output / networks.FILE_NAME, model.as_arrays())
             draw_vps(run.output, problem, model, experience.observations)
     return model
 
 
 def _write(folder: Path, mdp: FiniteMDP, result: Bottlenecks) -> None:
-    from jaxvps.report.states import plot_fields, plot_ranking
+    from jaxvps.commands.pictures import draw_scores
 
     table = result.table
     write_table(folder / "bottlenecks.csv", table)
     ranked = {name: cells[result.subgoals] for name, cells in table.items()}
     write_table(folder / "subgoals.csv", {"rank": 1 + np.arange(len(result.subgoals)), **ranked})
     save_arrays(folder / _ARRAYS, vars(result))
-    suffix = " (sampled)" if centrality.affordable_sources(mdp) < mdp.num_states else ""
-    fields = {
-        title + (suffix if name != "vps" else ""): table[name]
-        for name, title in _TITLES.items()
-        if name in table
-    }
-    if mdp.grid is None:
-        shown = mdp.reachable()
-        thin = table.get("thin_evidence", np.zeros_like(shown))
-        fields = {title: values[shown] for title, values in fields.items()}
-        plot_ranking(folder / "bottlenecks", table["state"][shown], fields, thin[shown])
-    else:
-        plot_fields(folder / "bottlenecks", mdp.grid, fields, result.subgoals)
+    draw_scores(folder, mdp, result)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxvps.commands.identity import function_identity, known_as, method_identity
+from jaxvps.commands.sources import tabulated_if_small
 from jaxvps.core.loop import Callback
 from jaxvps.core.settings import DEEP, FINITE, Groups, is_paper, refuse_unknown
 from jaxvps.deep import vps as networks
@@ -44,20 +45,24 @@ def discover(
     out: PathLike | None = None,
     callback: Callback | None = None,
     columns: Columns | None = None,
+    directed: bool = False,
+    day_first: bool | None = None,
     **overrides: Any,
 ) -> Any:
     """Discovers options in `env`, and fills the run folder `out` if one is given.
 
     A finite MDP gives an `OptionSet`, and takes the fields of `OptionSettings` and of the method's
-    own settings as keywords. Any other environment gives option networks, and takes those of
-    `DeepOptionSettings`. `columns` names a log's columns, and `start` fixes the start on a map.
+    own settings as keywords. So does a small discrete simulator, which is tabulated. Any other
+    environment gives option networks, and takes those of `DeepOptionSettings`. `start` fixes the
+    start on a map. `columns`, `directed` and `day_first` are those of `load_mdp`.
 
     `method` is a name or a function of your own. The default is "vps-select" on a finite MDP. It
     is "vps" elsewhere, under the paper's preset, and with a setting that selection does not use.
     """
     if num_options is not None:
         overrides["num_options"] = num_options
-    problem = with_task(resolve(env, columns), start)
+    problem = resolve(env, columns, directed, day_first)
+    problem = with_task(tabulated_if_small(problem, SETTINGS, overrides, seed), start)
     if method is None:
         is_plain = is_paper(preset) or not problem.is_finite or _LEARNER_SETTINGS & set(overrides)
         method = "vps" if is_plain else "vps-select"
@@ -77,20 +82,14 @@ def load_options(folder: PathLike) -> Any:
 
 
 def draw_options(env: Any, options: OptionSet, path: PathLike) -> None:
-    """Draws tabular options to PATH.png and PATH.pdf: on a map, the first 40 as arrows."""
-    from jaxvps.report.states import plot_map_options, plot_option_table
+    """Draws the first tabular options to PATH.png and PATH.pdf: 40 on a map, and 20 on a graph."""
+    from jaxvps.commands.pictures import draw_table_options
 
     if not isinstance(options, OptionSet):
-        raise InputError("draw_options takes tabular options. `discover` draws deep ones itself.")
-    options = options.fitted_to(mdp := load_mdp(env))
-    ends = options.termination >= 1
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    if mdp.grid is None:
-        plot_option_table(Path(path), options.policy, ends, mdp.num_actions)
-    else:
-        plot_map_options(
-            Path(path), mdp.grid, options.policy, ends, options.potential, options.initiation
-        )
+        raise InputError("draw_options takes tabular options. plot_option draws one of any kind.")
+    if not len(options):
+        raise InputError("there are no options to draw.")
+    draw_table_options(Path(path), mdp := load_mdp(env), options.fitted_to(mdp))
 
 
 def _on_table(
@@ -146,7 +145,9 @@ def _on_arrays(
 
 def _write(folder: Path, mdp: FiniteMDP, options: OptionSet) -> None:
     options.write(folder)
-    if mdp.state_ids is not None or mdp.action_ids is not None:  # The arrays only index these.
+    if (
+        mdp.is_graph or mdp.state_ids is not None or mdp.action_ids is not None
+    ):  # The arrays only index these.
         option, state = np.indices(options.policy.shape).reshape(2, -1)
         table = {
             "option": option,
@@ -155,6 +156,11 @@ def _write(folder: Path, mdp: FiniteMDP, options: OptionSet) -> None:
             "termination": options.termination.ravel(),
             "initiation": options.initiation.ravel(),
         }
+        if mdp.is_graph:  # An action only counts a node's neighbours.
+            from jaxvps.commands.plots import table_view
+
+            targets = table_view(mdp, options)[1].ravel()
+            table["next_state"] = np.where(targets < 0, "", mdp.state_names.astype(object)[targets])
         write_table(folder / "options.csv", table)
     if len(options):
         draw_options(mdp, options, folder / "options")

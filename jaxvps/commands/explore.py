@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxvps.commands.discover import load_options
 from jaxvps.commands.identity import known_as, method_label
+from jaxvps.core.frames import HasTable
 from jaxvps.core.loop import Callback
 from jaxvps.core.settings import SEED, Groups, checked, is_paper, refuse_unknown
 from jaxvps.core.spaces import Box
@@ -30,11 +31,17 @@ METHODS = EXPLORERS
 
 
 @dataclasses.dataclass(frozen=True)
-class Exploration:
+class Exploration(HasTable):
     """A finished run of `explore`. `metrics` holds the columns of metrics.csv, a row a round."""
 
     options: Options
     metrics: Table = dataclasses.field(repr=False)
+    env: str
+    method: str
+
+    @property
+    def table(self) -> Table:
+        return self.metrics
 
     def summary(self) -> str:
         last = {name: cells[-1] for name, cells in self.metrics.items()}
@@ -77,7 +84,8 @@ def explore(
         if run.folder and run.finished:
             return load_exploration(run.folder)
         known, record, metrics = explore_recording(expedition, problem, settings.steps, run)
-        result = Exploration(expedition.rounds.last_options(known).made_for(problem), metrics)
+        options = expedition.rounds.last_options(known).made_for(problem)
+        result = Exploration(options, metrics, problem.name, recorded["method"])
         if run.output:
             _write(run.output, problem, result, known.atlas, record, seed)
     return result
@@ -85,33 +93,38 @@ def explore(
 
 def load_exploration(folder: PathLike) -> Exploration:
     """What `explore` returned for a finished run."""
-    read_config(folder, "explore")
-    return Exploration(load_options(folder), load_table(Path(folder, "metrics.csv"), "step"))
+    config, metrics = (
+        read_config(folder, "explore"),
+        load_table(Path(folder, "metrics.csv"), "step"),
+    )
+    return Exploration(load_options(folder), metrics, config["env"], config["settings"]["method"])
 
 
 def _write(
     folder: Path, problem: Problem, result: Exploration, atlas: Atlas, record: Record, seed: int
 ) -> None:
+    from jaxvps.commands.plots import plot_curve
     from jaxvps.report import exploring, frames
+    from jaxvps.report.style import figure
 
     metrics = result.metrics
     result.options.write(folder)
     save_table(folder / "metrics.csv", metrics)
-    measure, label = (
-        ("coverage", "Share of places seen")
-        if "coverage" in metrics
-        else ("landmarks", "Landmarks")
-    )
-    exploring.draw_coverage(folder / "coverage", metrics["step"], metrics[measure], label)
+    with figure(folder / "coverage") as (axes,):
+        plot_curve(result, ax=axes)
     if has_trails(problem):
         kept = record.ends > 0
         exploring.draw_rounds(
-            folder / "rounds", record.trails[kept], record.ends[kept], grid_of(problem)
+            folder / "rounds",
+            problem.name,
+            record.trails[kept],
+            record.ends[kept],
+            grid_of(problem),
         )
     else:
         shown = np.unique(np.linspace(0, len(metrics["step"]) - 1, frames.SHEET_SIZE, dtype=int))
         newest = np.minimum(metrics["landmarks"][shown], atlas.size) - 1
         captions = [f"New by step {step:,}" for step in metrics["step"][shown]]
-        frames.contact_sheet(folder / "rounds", atlas.examples[newest], captions)
+        frames.contact_sheet(folder / "rounds", atlas.examples[newest], captions, problem.name)
     if isinstance(problem.observation_space, Box) and atlas.size > 1:
         vps_of_atlas(atlas, problem, seed).save(folder)

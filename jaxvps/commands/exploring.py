@@ -1,11 +1,10 @@
 """What the `options` of `train` stand for."""
 
+import dataclasses
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-import jax
 
 from jaxvps.agents.base import Agent
 from jaxvps.agents.guidance import GuidanceSettings
@@ -13,8 +12,7 @@ from jaxvps.agents.guided import Exploring
 from jaxvps.agents.registry import AGENTS, agent_name
 from jaxvps.commands.discover import discover, load_options
 from jaxvps.commands.explore import Exploration
-from jaxvps.commands.identity import method_label
-from jaxvps.envs import fingerprints
+from jaxvps.commands.identity import method_label, set_identity
 from jaxvps.envs.problem import Problem
 from jaxvps.errors import InputError, unknown_name
 from jaxvps.methods.registry import EXPLORERS, METHODS, find_explorer
@@ -44,10 +42,10 @@ def exploring_for(
         )
     is_name = isinstance(options, str) and options in EXPLORERS.keys() | METHODS.keys()
     if is_name and options not in EXPLORERS:  # It plans on the whole table, once.
-        given = discover(problem, options, own.get("explore_options"), seed)
-        return Exploring(
-            f"{len(given)} of {options}", settings, EXPLORERS["ez-greedy"], given
-        ), left
+        stepped = dataclasses.replace(problem, count=None)  # Tabulating would take uncounted steps.
+        given = discover(stepped, options, own.get("explore_options"), seed)
+        name = f"{len(given)} of {options}"
+        return Exploring(name, settings, EXPLORERS["ez-greedy"], given), left
     if is_name or not isinstance(options, Options | str | os.PathLike):
         return Exploring(method_label(options), settings, find_explorer(options, problem)), left
     if not isinstance(options, Options):
@@ -55,5 +53,4 @@ def exploring_for(
             raise unknown_name("method or folder of options", str(options), EXPLORERS | METHODS)
         options = load_options(options)
     given = options.fitted_to(problem)
-    name = f"set {fingerprints.of_objects(jax.tree.leaves(given))}"
-    return Exploring(name, settings, EXPLORERS["ez-greedy"], given), left
+    return Exploring(set_identity(given), settings, EXPLORERS["ez-greedy"], given), left

@@ -3,12 +3,14 @@
 import hashlib
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxvps.envs import fingerprints
 from jaxvps.envs.problem import Problem
 from jaxvps.files import PathLike
 from jaxvps.methods.base import Method, Request
+from jaxvps.options.base import Options
 from jaxvps.options.option_set import OptionSet
 
 
@@ -30,6 +32,10 @@ def method_identity(name: str, method: Method, request: Request) -> str:
 def method_label(method: Any) -> str:
     """A name as it is, or the identity of a user's function."""
     return method if isinstance(method, str) else f"function {fingerprints.of_objects(method)}"
+
+
+def set_identity(options: Options) -> str:
+    return f"set {fingerprints.of_objects(jax.tree.leaves(options))}"
 
 
 def function_identity(result: Any) -> str:

@@ -65,7 +65,7 @@ def score(
             return Scores(vps, peaks[np.argsort(-vps[peaks], kind="stable")])
         scores, pictures = score_frames(model, itertools.chain([first], frames), peak_distance)
         if scoring.output:
-            _write(scoring.output, scores, pictures)
+            _write(scoring.output, _name(run), scores, pictures)
         return scores
 
 
@@ -120,15 +120,20 @@ def _fingerprint(model: DeepVPS, recording: Any) -> str:
     return digest.hexdigest()[:16]
 
 
-def _write(folder: Path, scores: Scores, pictures: list[np.ndarray]) -> None:
+def _name(run: PathLike) -> str:
+    """The environment's, unless the networks were saved outside a run."""
+    return read_config(run)["env"] if Path(run, "config.json").exists() else Path(run).name
+
+
+def _write(folder: Path, name: str, scores: Scores, pictures: list[np.ndarray]) -> None:
     from jaxvps.report import frames
-    from jaxvps.report.style import figure
+    from jaxvps.report.style import PAGE, figure
 
     vps, peaks = scores
     save_table(folder / "scores.csv", {"frame": np.arange(len(vps)), "vps": vps})
     save_table(folder / "peaks.csv", {"frame": peaks, "vps": vps[peaks]})
-    with figure(folder / "scores", panel=(7, 2.4)) as (axes,):
+    with figure(folder / "scores", panel=(PAGE, 2.4), title=name) as (axes,):
         frames.draw_scores(axes, vps, peaks)
     if is_image(pictures[0].shape):
         captions = [f"frame {peak}: {vps[peak]:.3g}" for peak in peaks]
-        frames.contact_sheet(folder / "peaks", pictures, captions)
+        frames.contact_sheet(folder / "peaks", pictures, captions, name)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import jax
 
 from jaxvps.commands.identity import known_as
+from jaxvps.core.frames import HasTable
 from jaxvps.core.loop import Callback, progress_bar
 from jaxvps.envs.goals import with_task
 from jaxvps.envs.problem import Problem
@@ -27,7 +28,7 @@ _NO_NAME = "see the points"
 
 
 @dataclasses.dataclass(frozen=True)
-class Sweep:
+class Sweep(HasTable):
     """`table` holds the columns of sweep.csv. `results` has the command's result at each point."""
 
     table: Table

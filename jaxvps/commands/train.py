@@ -1,4 +1,4 @@
-"""Train an agent, load its policy, and film an episode."""
+"""Train an agent, and load its policy."""
 
 import contextlib
 import dataclasses
@@ -19,6 +19,7 @@ from jaxvps.agents.policy import Policy, policy_arrays
 from jaxvps.agents.registry import AGENTS, agent_class, agent_name, agent_settings
 from jaxvps.commands.exploring import exploring_for, guidance_names
 from jaxvps.commands.identity import known_as
+from jaxvps.core.frames import HasTable
 from jaxvps.core.loop import Callback, Run
 from jaxvps.core.settings import SEED, Groups, checked
 from jaxvps.envs import fingerprints
@@ -27,7 +28,15 @@ from jaxvps.envs.problem import Problem
 from jaxvps.envs.registry import Columns, resolve
 from jaxvps.errors import InputError
 from jaxvps.evaluate.tasks import return_bounds
-from jaxvps.files import PathLike, Table, load_arrays, load_table, save_arrays, save_table
+from jaxvps.files import (
+    PathLike,
+    Table,
+    load_arrays,
+    load_table,
+    save_arrays,
+    save_table,
+    write_table,
+)
 from jaxvps.methods.registry import EXPLORERS as EXPLORERS
 from jaxvps.report import training
 from jaxvps.report.statistics import Bounds, mean_interval
@@ -46,7 +55,7 @@ _CODE = "agent's fingerprint"  # Recorded among the settings of a user's agent.
 
 
 @dataclasses.dataclass(frozen=True)
-class TrainResult:
+class TrainResult(HasTable):
     """A finished run of `train`. `metrics` holds the columns of metrics.csv."""
 
     env: str
@@ -55,6 +64,10 @@ class TrainResult:
     metrics: Table = dataclasses.field(repr=False)
     arrays: dict[str, Any] = dataclasses.field(repr=False)
     agent_class: type[Agent] = dataclasses.field(repr=False)
+
+    @property
+    def table(self) -> Table:
+        return self.metrics
 
     def policy(self, seed: int | None = None) -> Policy:
         """The policy that `seed` ended with. By default, the run's first seed."""
@@ -237,40 +250,14 @@ def _stored_agent(
     return kind, agent_settings(kind, "", "default", values)
 
 
-def record_episode(
-    policy: Policy, env: Any, path: PathLike, *, seed: int = 0, max_steps: int = 1000
-) -> float:
-    """Writes an episode as a GIF whose border shows the running option, and returns its return.
-
-    `env` is a Gymnasium environment made with `render_mode="rgb_array"`.
-    """
-    from jaxvps.report.frames import write_gif
-
-    if getattr(env, "render_mode", None) != "rgb_array":
-        raise InputError('filming needs a Gymnasium environment with render_mode="rgb_array".')
-    observation, _ = env.reset(seed=seed)
-    policy.reset()
-    frames, options, total = [env.render()], [], 0.0
-    for _ in range(max_steps):
-        observation, reward, terminated, truncated, _ = env.step(policy(observation))
-        frames.append(env.render())
-        options.append(policy.option)
-        total += float(reward)
-        if terminated or truncated:
-            break
-    pictures = training.option_frames(frames, [*options, policy.option])
-    write_gif(path, pictures, env.metadata.get("render_fps", 10))
-    return total
-
-
 def _write(folder: Path, result: TrainResult) -> None:
-    from jaxvps.report.curves import draw_curves
+    from jaxvps.commands.plots import plot_curve
+    from jaxvps.report.curves import curve_table
     from jaxvps.report.style import figure
 
     save_table(folder / "metrics.csv", result.metrics)
     save_arrays(folder / "policy.npz", result.arrays)
-    steps, curves = training.learning_curves(result.metrics)
-    with figure(folder / "learning_curve", panel=(4.4, 3.0)) as (axes,):
-        draw_curves(axes, steps, {result.agent: curves}, "steps", "return", result.return_bounds)
-        axes.locator_params(axis="x", nbins=5)
-        axes.set_title(result.env)
+    curve = curve_table(*training.learning_curves(result.metrics), result.return_bounds)
+    write_table(folder / "learning_curve.csv", {"step": curve.pop("x")} | curve)
+    with figure(folder / "learning_curve") as (axes,):
+        plot_curve(result, ax=axes)

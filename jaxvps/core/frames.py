@@ -7,7 +7,7 @@ class HasTable:
     """For a result with a `table` of NumPy columns."""
 
     def to_arrow(self) -> Any:
-        """The table for Arrow. Names that it has no one type for, such as mixed ones, become text."""
+        """The table for Arrow. Names that it has no one type for become text."""
         import pyarrow as pa
 
         def column(cells: Any) -> Any:

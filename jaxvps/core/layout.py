@@ -23,7 +23,7 @@ _KINDS = ("Dict", "Tuple", "Box", "Discrete", "MultiDiscrete", "MultiBinary")
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """An observation space as JSON, so that it can be stored. Gymnasium is imported on first use."""
+    """An observation space as JSON, which can be stored. Gymnasium is imported on first use."""
 
     text: str
 
@@ -159,7 +159,7 @@ class Layout:
             fits = np.shape(value) == part.shape
             if fits and _counts(part) and not isinstance(value, jax.core.Tracer):
                 digits = np.ravel(value - part.start).tolist()
-                fits = all(map(operator.contains, map(range, _counts(part)), digits))
+                fits = all(map(operator.contains, map(range, _counts(part)), digits, strict=True))
             if not fits:
                 raise InputError(f"{_name(path)} is {value!r:.80}, which is not in {part}.")
         return values
@@ -176,7 +176,9 @@ def _name(path: _Path) -> str:
 
 def _counts(part: Any) -> list[int]:
     """The length of each one-hot block in a part's piece of the vector."""
-    return np.ravel(getattr(part, "nvec", part.n if space_kind(part) == "Discrete" else [])).tolist()
+    return np.ravel(
+        getattr(part, "nvec", part.n if space_kind(part) == "Discrete" else [])
+    ).tolist()
 
 
 def _children(space: Any) -> list[tuple[Any, Any]]:
@@ -206,11 +208,12 @@ def _described(space: Any, path: _Path) -> list[Any]:
         case "MultiDiscrete":
             return [kind, space.nvec.tolist(), space.start.tolist()]
         case "MultiBinary":
-            return [kind, space.shape]
+            return [kind, space.n]
     raise InputError(
-        f"the space of {_name(path)} is {'an empty' if kind in _KINDS else 'a'} {kind}, which is no "
-        f"fixed set of numbers. These work, nested in any way: {', '.join(_KINDS)}."
-        + " Gymnasium's FilterObservation leaves a part out." * bool(path)
+        f"the space of {_name(path)} is {'an empty' if kind in _KINDS else 'a'} {kind}, which is "
+        f"no fixed set of numbers. These work, nested in any way: {', '.join(_KINDS)}."
+        + " Gymnasium's FilterObservation leaves a part out."
+        * bool(path)
     )
 
 

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxvps.core import xla
+from jaxvps.core.layout import Layout
 from jaxvps.core.loop import Run
 from jaxvps.core.replay import Replay
 from jaxvps.core.spaces import Discrete
@@ -40,6 +41,7 @@ class Experience(NamedTuple):
     examples: Replay  # The same steps as [capacity, num_envs], with the rewards as their signal.
     fourier: FourierRewards
     uniform_actions: int  # How many actions the behaviour drew from evenly, or 1 if not known.
+    layout: Layout | None = None
 
     def with_signal(self, signal: np.ndarray) -> Experience:
         """The same steps, with `signal` [N, K] to learn from."""
@@ -74,7 +76,8 @@ def gather(problem: Problem, settings: DeepSettings, seed: int, run: Run) -> Exp
         steps=Example(inputs, None, steps.action, steps.first, steps.terminated)
     )
     _return_freed_memory()
-    return Experience(observations, examples, fourier, uniform_actions).with_signal(rewards)
+    experience = Experience(observations, examples, fourier, uniform_actions, problem.layout)
+    return experience.with_signal(rewards)
 
 
 def _draw(observations: np.ndarray, settings: DeepSettings, seed: int) -> FourierRewards:

@@ -9,12 +9,14 @@ import functools
 
 import jax
 import numpy as np
+from scipy.sparse import csgraph
 
 from jaxvps.core.loop import Run, progress_bar
 from jaxvps.core.replay import Replay
 from jaxvps.deep.settings import DeepSettings
 from jaxvps.deep.transitions import Step, log_replay, random_walk
 from jaxvps.envs.files.logs import Log
+from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.envs.problem import Problem
 from jaxvps.exploration.atlas import Moves, nearest_of
 from jaxvps.exploration.expedition import Expedition
@@ -25,6 +27,7 @@ from jaxvps.networks.embedding import joined
 
 _LEAST_EVENNESS = 0.1  # The visits around any landmark, as a share of the mean.
 _JUDGED_MOVES = 16_384
+_FEWEST_STARTS = 16
 _WALK = 64  # Steps.
 _LEAST_WALKING = 0.25  # Of the steps after exploring. Below this, no option is offered.
 _COUNTED_MOVES = 8192  # The most that are asked where walks have been.
@@ -60,9 +63,25 @@ def _is_even(problem: Problem, piece: Step, seed: int) -> bool:
     moves = Moves.of(observation, piece.action[rows], piece.first[rows], piece.terminated[rows])
     if not len(moves.action):
         return True
-    model = rounds.learn(rounds.start(), moves).atlas.model(rounds.num_actions)
+    atlas = rounds.learn(rounds.start(), moves).atlas
+    model = atlas.model(rounds.num_actions)
     visits = smoothed(np.sum(model.visits, axis=1), model)  # type: ignore[arg-type]
-    return bool(visits.min() >= _LEAST_EVENNESS * visits.mean())
+    is_even = visits.min() >= _LEAST_EVENNESS * visits.mean()
+    return bool(is_even) or _starts_anywhere(model, atlas.starts[: atlas.size], seed)
+
+
+def _starts_anywhere(model: FiniteMDP, counts: np.ndarray, seed: int) -> bool:
+    """Whether half of the starts lie as far from the other half as any landmark does.
+
+    Then the few episodes so far are uneven by chance, and later ones will make up for it.
+    """
+    starts = np.random.default_rng(seed).permutation(np.repeat(np.arange(len(counts)), counts))
+    if len(starts) < _FEWEST_STARTS:
+        return False
+    some, others = np.array_split(starts, 2)
+    moves = csgraph.dijkstra(model.undirected_graph, indices=some, min_only=True)
+    moves = np.minimum(moves, model.num_states)
+    return bool(moves.max() <= 1.5 * moves[others].max())
 
 
 def _far_walks(problem: Problem, steps: int, count: int, seed: int) -> Moves:

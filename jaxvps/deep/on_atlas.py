@@ -24,4 +24,5 @@ def vps_of_atlas(atlas: Atlas, problem: Problem, seed: int) -> DeepVPS:
     rows = rows.T[rows.T >= 0]
     states, next_states = (atlas.examples[each[rows]] for each in (model.state, model.next_state))
     log = Log(states, model.action[rows], next_states, model.terminated[rows], model.reward[rows])
+    log = log._replace(layout=problem.layout)
     return learn_vps(gather(resolve(log), _SETTINGS, seed, Run()), _SETTINGS, seed, Run())

@@ -13,13 +13,15 @@ import optax
 from numpy.typing import ArrayLike
 
 from jaxvps.core import xla
+from jaxvps.core.layout import Layout
 from jaxvps.core.loop import Run
 from jaxvps.deep.experience import Example, Experience
 from jaxvps.deep.fourier import FourierRewards
 from jaxvps.deep.settings import DeepSettings
+from jaxvps.deep.subgoals import Subgoals, find_subgoals
 from jaxvps.deep.training import Training, of_action
 from jaxvps.errors import InputError
-from jaxvps.files import PathLike, load_arrays, save_arrays
+from jaxvps.files import PathLike, Table, load_arrays, save_arrays
 from jaxvps.networks.embedding import BLOCK, Embedding, in_blocks
 from jaxvps.networks.storage import load_network, network_fields
 from jaxvps.networks.vps import VPSNetwork
@@ -35,6 +37,8 @@ class DeepVPS:
     fourier: FourierRewards
     network: VPSNetwork
     params: Any
+    layout: Layout | None = None  # With one, observations may be the user's own, in a list.
+    subgoals: Subgoals | None = None  # `find_bottlenecks` sets them: `observations` and `vps`.
 
     @property
     def observation_shape(self) -> tuple[int, ...]:
@@ -58,14 +62,30 @@ class DeepVPS:
 
     def strangeness(self, observations: ArrayLike) -> np.ndarray:
         """[N]: above 1 for an observation unlike any seen, whose VPS is a guess."""
-        return in_blocks(_strangeness, self.fourier.embedding, np.asarray(observations))
+        return in_blocks(_strangeness, self.fourier.embedding, self._batch(observations))
 
     def summary(self) -> str:
         count = sum(leaf.size for leaf in jax.tree.leaves(self.params))
-        return (
+        lines = [
             f"Deep VPS of {self.num_rewards} random rewards, for observations of shape "
             f"{list(self.observation_shape)} ({self.network.encoder}, {count:,} parameters)."
-        )
+        ]
+        if self.subgoals is not None:
+            lines.append(f"Distinct bottlenecks: {len(self.subgoals.vps):,}")
+            if not self.subgoals:
+                lines.append("No observation's VPS stands twice as high as its surroundings'.")
+            shown = zip(
+                *(self.subgoal_table()[name][:8] for name in ("observation", "vps")), strict=True
+            )
+            lines += [f"  {observation}: VPS {vps:.3g}" for observation, vps in shown]
+        return "\n".join(lines)
+
+    def subgoal_table(self) -> Table:
+        assert self.subgoals is not None
+        with np.printoptions(precision=4, threshold=32, edgeitems=1, legacy="1.25"):
+            texts = [" ".join(str(each).split()) for each in self.subgoals.observations]
+        ranks = 1 + np.arange(len(texts))
+        return {"rank": ranks, "vps": self.subgoals.vps, "observation": np.array(texts, str)}
 
     def save(self, folder: PathLike) -> None:
         """Writes the networks and their rewards, for `jaxvps.load_bottlenecks(folder)` to read."""
@@ -80,20 +100,28 @@ class DeepVPS:
         return cls.from_arrays(fourier, load_arrays(Path(folder, FILE_NAME)))
 
     def as_arrays(self) -> dict[str, Any]:
-        return {"network": network_fields(self.network), "params": self.params}
+        arrays = {"network": network_fields(self.network), "params": self.params}
+        if self.subgoals is not None:
+            arrays["subgoals"] = {"vectors": self.subgoals.vectors, "vps": self.subgoals.vps}
+        return arrays | {"layout": self.layout.text if self.layout else ""}
 
     @classmethod
     def from_arrays(cls, fourier: FourierRewards, arrays: dict[str, Any]) -> DeepVPS:
-        return cls(fourier, load_network(VPSNetwork, arrays), arrays["params"])
+        layout = Layout.stored(arrays.get("layout", ""))
+        subgoals = Subgoals(**arrays["subgoals"], layout=layout) if "subgoals" in arrays else None
+        return cls(fourier, load_network(VPSNetwork, arrays), arrays["params"], layout, subgoals)
 
-    def _predict(self, observations: ArrayLike) -> tuple[np.ndarray, ...]:
-        batch = np.asarray(observations)
+    def _batch(self, observations: Any) -> np.ndarray:
+        batch = np.asarray(self.layout.batch(observations) if self.layout else observations)
         if batch.shape[1:] != self.observation_shape:
             raise InputError(
                 f"the networks take a batch of observations, each {list(self.observation_shape)}, "
                 f"not an array of {list(batch.shape)}."
             )
-        predict = functools.partial(_predict, self.network)
+        return batch
+
+    def _predict(self, observations: ArrayLike) -> tuple[np.ndarray, ...]:
+        batch, predict = self._batch(observations), functools.partial(_predict, self.network)
         block = 128 if self.network.encoder == "cnn" else BLOCK
         return in_blocks(predict, (self.fourier, self.params), batch, block)
 
@@ -148,7 +176,14 @@ def vps_training(experience: Experience, settings: DeepSettings, seed: int) -> T
 def learn_vps(experience: Experience, settings: DeepSettings, seed: int, run: Run) -> DeepVPS:
     training = vps_training(experience, settings, seed)
     params = training.fit(run, "vps", settings.steps)
-    return DeepVPS(experience.fourier, training.objective.network, params)
+    return DeepVPS(experience.fourier, training.objective.network, params, experience.layout)
+
+
+def with_subgoals(model: DeepVPS, experience: Experience, seed: int) -> DeepVPS:
+    first = np.asarray(experience.examples.steps.first)
+    seen = experience.observations.reshape(*first.shape, *model.observation_shape)
+    found = find_subgoals(seen, first, lambda batch: model.vps(batch).mean(axis=1), seed)
+    return dataclasses.replace(model, subgoals=found._replace(layout=model.layout))
 
 
 def experienced_vps(model: DeepVPS, experience: Experience) -> np.ndarray:

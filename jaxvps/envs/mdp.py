@@ -44,7 +44,9 @@ class FiniteMDP:
     visits: np.ndarray | None = None  # [S, A]: how often a log shows each move.
     starts_assumed: bool = False  # Nothing said where episodes start, so `start` is uniform.
     edge_weights: np.ndarray | None = None  # [S, A]: of a graph, whose walk follows them.
-    layout: Layout | None = None  # Of a tabulated simulator's observations, unless they are numbers.
+    layout: Layout | None = (
+        None  # Of a tabulated simulator's observations, unless they are numbers.
+    )
     observations: np.ndarray | None = None  # [S, n]: the numbers in each state's observation.
     notes: tuple[str, ...] = ()  # What is in doubt about a tabulated simulator.
 

@@ -286,6 +286,6 @@ def _unknown(source: Any) -> InputError:
     return InputError(
         f"unknown environment {source!r}."
         + (f" Did you mean {nearest[0]!r}?" if nearest else "")
-        + f" Give one of {', '.join(known)}; a map, graph or log file; or a gymnax, Gymnasium, MiniGrid"
-        " or Atari id."
+        + f" Give one of {', '.join(known)}; a map, graph or log file; or a gymnax, Gymnasium,"
+        " MiniGrid or Atari id."
     )

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -44,13 +44,30 @@ class DeepCompareSettings(Settings):
 
 
 def measure(
-    method: Method | Explorer, request: ArrayRequest, settings: DeepCompareSettings
+    method: Method | Explorer | Options,
+    request: ArrayRequest,
+    settings: DeepCompareSettings,
+    numbers: range,
+    keep: Callable[[int, Options], None],
 ) -> Measurements:
-    """Discovers option sets and walks with each. Set i's seed is every method's."""
-    sets = []
-    for number, seed in enumerate(derive_seeds(settings.sets, request.seed)):
-        own = dataclasses.replace(request, seed=seed, run=request.run.part(f"set-{number}"))
-        sets.append(own.run.once("coverage", functools.partial(_walk, method, own, settings)))
+    """Discovers and keeps the option sets with these `numbers`, and walks with each.
+
+    Set i's seed is every method's.
+    """
+
+    def walk(number: int, own: ArrayRequest) -> dict[str, np.ndarray]:
+        options = _discovered(method, own)
+        if isinstance(options, Options):
+            keep(number, options)
+        seed = own.seed ^ 1  # Not the episodes that the options were trained on.
+        return coverage(own.problem, options, settings.walks, settings.walk_length, seed)
+
+    sets, seeds = [], derive_seeds(numbers.stop, request.seed)
+    for number in numbers:
+        own = dataclasses.replace(
+            request, seed=seeds[number], run=request.run.part(f"set-{number}")
+        )
+        sets.append(own.run.once("coverage", functools.partial(walk, number, own)))
     steps = np.arange(settings.walk_length + 1)
     curves = {
         name: Curve(steps, np.stack([one[name] for one in sets]), "Primitive steps", _LABELS[name])
@@ -59,13 +76,14 @@ def measure(
     return Measurements({name: curve.y.mean(axis=1) for name, curve in curves.items()}, curves)
 
 
-def _walk(
-    method: Method | Explorer, request: ArrayRequest, settings: DeepCompareSettings
-) -> dict[str, np.ndarray]:
-    discover: Any = _explored if isinstance(method, Explorer) else discover_networks
-    options = discover(method, request)
-    seed = request.seed ^ 1  # Not the episodes that the options were trained on.
-    return coverage(request.problem, options, settings.walks, settings.walk_length, seed)
+def _discovered(
+    method: Method | Explorer | Options, request: ArrayRequest
+) -> Options | Guide | None:
+    if isinstance(method, Options):
+        return method
+    if isinstance(method, Explorer):
+        return _explored(method, request)
+    return discover_networks(method, request)
 
 
 def _explored(explorer: Explorer, request: ArrayRequest) -> Options | Guide:
@@ -75,7 +93,7 @@ def _explored(explorer: Explorer, request: ArrayRequest) -> Options | Guide:
     expedition = Expedition.of(request.problem, explorer, settings, request.seed)
     known, *_ = explore_recording(expedition, request.problem, max(steps, settings.num_envs), Run())
     if explorer.propose:
-        return expedition.rounds.last_options(known)
+        return expedition.rounds.last_options(known).made_for(request.problem)
     guide = expedition.rounds.guide(known)
     return guide._replace(untried=np.zeros_like(guide.untried))
 

@@ -1,7 +1,7 @@
 """What `compare` measures for one method in one environment."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -30,6 +30,26 @@ class Measurements:
     cut_off: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     starts_assumed: bool = False
     had_model: bool = False  # Its options came from the transition table, at no cost in steps.
+    was_saved: bool = False  # Every set is the same one, which the user gave.
+
+    @property
+    def num_sets(self) -> int:
+        return len(next(iter(self.scalars.values())))
+
+    def followed_by(self, later: Self) -> Self:
+        """With the sets of `later` after its own, in what both have measured."""
+
+        def joined(name: str, join: Callable[..., Any]) -> dict[str, Any]:
+            own, more = getattr(self, name), getattr(later, name)
+            return {key: join(own[key], more[key]) for key in own if key in more}
+
+        return dataclasses.replace(
+            self,
+            scalars=joined("scalars", np.append),
+            curves=joined("curves", lambda own, more: own._replace(y=np.vstack([own.y, more.y]))),
+            bounds=joined("bounds", lambda own, more: (min(own[0], more[0]), max(own[1], more[1]))),
+            cut_off=joined("cut_off", np.append),
+        )
 
     def as_arrays(self) -> dict[str, Any]:
         curves = {name: curve._asdict() for name, curve in self.curves.items()}
@@ -49,5 +69,5 @@ class Measurements:
             cut_off = {"steps_to_cover": unfinished, "hitting_time": unfinished}
             if "completion" not in scalars:
                 bounds = dict.fromkeys(("return", "final_return"), (-np.inf, 1))
-        flags = (bool(stored.get(name)) for name in ("starts_assumed", "had_model"))
+        flags = (bool(stored.get(name)) for name in ("starts_assumed", "had_model", "was_saved"))
         return cls(scalars, curves, bounds, cut_off, *flags)

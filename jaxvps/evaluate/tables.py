@@ -1,7 +1,7 @@
 """Everything that `compare` measures for one method on a finite MDP."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from jaxvps.methods import primitive
 from jaxvps.methods.base import Method, Request
 from jaxvps.methods.tables import discover_sets
 from jaxvps.options.choices import Choices, shared_size
+from jaxvps.options.option_set import OptionSet
 from jaxvps.tabular.settings import OptionSettings
 
 _CURVE_POINTS = 151
@@ -36,10 +37,15 @@ def measure(
     method: Method,
     request: Request,
     settings: CompareSettings,
+    numbers: range,
+    keep: Callable[[int, OptionSet], None],
 ) -> Measurements:
-    """Discovers `settings.sets` option sets and tests each. Set i's seed is every method's."""
-    sets, lanes = settings.sets, min(devices.count("cpu"), settings.sets)
-    set_seeds, dynamics = np.array(derive_seeds(sets, request.seed)), Dynamics.of(mdp)
+    """Discovers, keeps and tests the option sets with these `numbers`.
+
+    Set i's seed is every method's.
+    """
+    sets, lanes, dynamics = len(numbers), min(devices.count("cpu"), len(numbers)), Dynamics.of(mdp)
+    set_seeds = np.array(derive_seeds(numbers.stop, request.seed))[numbers]
     times = np.unique(np.linspace(0, settings.coverage_steps, _CURVE_POINTS).astype(int))
     limit = settings.walk_steps or min(1000 * mdp.num_states, 4_000_000)
     shared_tasks = draw_tasks(mdp, request.seed, settings)
@@ -51,6 +57,8 @@ def measure(
         seeds = set_seeds[np.minimum(start + np.arange(lanes), sets - 1)].tolist()
         requests = [dataclasses.replace(request, seed=s) for s in seeds]
         found = discover_sets(mdp, method, requests)
+        for number, options in zip(numbers[start:stop], found, strict=False):
+            keep(number, options)
         size = shared_size(max(map(len, found)), request.num_options)
         require_room(mdp, OptionSettings(num_options=size), settings)
         menus = [Choices.of(mdp, options, size) for options in found]

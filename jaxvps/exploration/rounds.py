@@ -158,7 +158,8 @@ class Rounds:
     def _options(self, known: Knowledge, tables: OptionStep, rows: int) -> LandmarkOptions:
         atlas, tables = known.atlas, jax.tree.map(lambda table: table[:rows], tables)
         embedding, size = atlas.metric.embedding, np.int32(atlas.size)
-        return LandmarkOptions(embedding, atlas.points[:rows], size, tables, self.num_actions)
+        points, potentials = atlas.points[:rows], known.potentials.T[:rows]
+        return LandmarkOptions(embedding, points, size, tables, potentials, self.num_actions)
 
 
 def _tables(policy: np.ndarray, arrived: np.ndarray, capacity: int, length: float) -> OptionStep:

@@ -12,12 +12,13 @@ from jaxvps.errors import InputError
 from jaxvps.exploration.rounds import Explorer
 from jaxvps.methods.base import NO_OPTIONS, ArrayRequest, Method, potentials_at
 from jaxvps.methods.registry import METHODS
+from jaxvps.options.base import Options
 from jaxvps.options.deep import DeepOptions
 
 
 def array_request(
     problem: Problem,
-    method: Method | Explorer,
+    method: Method | Explorer | Options,
     seed: int,
     preset: str,
     overrides: Mapping[str, Any],

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.envs.problem import Problem
 from jaxvps.errors import InputError
-from jaxvps.files import PathLike
+from jaxvps.files import PathLike, save_arrays
 from jaxvps.options.domain import Domain
 from jaxvps.options.rule import OptionStep
 
@@ -37,8 +37,15 @@ class Options(abc.ABC):
     def summary(self) -> str: ...
 
     @abc.abstractmethod
+    def potential_at(self, observation: Any) -> Any:
+        """[K]: the height of what each option climbs, up to an increasing function."""
+
+    @abc.abstractmethod
+    def as_arrays(self) -> dict[str, Any]: ...
+
     def write(self, folder: Path) -> None:
         """Writes the file, as a command does into its own folder."""
+        save_arrays(folder / self.FILE_NAME, self.as_arrays())
 
     def made_for(self, place: Place) -> Self:
         """The same options, remembering the environment or log that they were discovered in."""

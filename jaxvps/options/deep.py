@@ -15,7 +15,7 @@ from jaxvps.core.xla import jit
 from jaxvps.errors import InputError
 from jaxvps.files import PathLike, load_arrays
 from jaxvps.networks.embedding import Embedding, Split, split
-from jaxvps.networks.storage import load_network, save_network
+from jaxvps.networks.storage import load_network, network_fields
 from jaxvps.networks.vps import OptionNetwork
 from jaxvps.options.base import Options, Place
 from jaxvps.options.domain import Domain
@@ -62,10 +62,13 @@ class DeepOptions(Options):
             f"of shape {list(self.embedding.centre.shape)}."
         )
 
-    def write(self, folder: Path) -> None:
-        domain = self.domain.arrays() if self.domain else {}
-        arrays = vars(self) | {"embedding": self.embedding._asdict(), "domain": domain}
-        save_network(folder / FILE_NAME, **arrays)
+    def potential_at(self, observation: Any) -> Any:
+        """[K]: minus what each option can still gain, since the networks keep no potential."""
+        return -self.action_values(observation).max(axis=1)
+
+    def as_arrays(self) -> dict[str, Any]:
+        parts = {"embedding": self.embedding._asdict(), "network": network_fields(self.network)}
+        return vars(self) | parts | {"domain": self.domain.arrays() if self.domain else {}}
 
     @classmethod
     def load(cls, folder: PathLike) -> DeepOptions:

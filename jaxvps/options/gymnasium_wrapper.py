@@ -62,7 +62,6 @@ class GymnasiumOptions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs)
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not 0 <= (choice := int(action)) < len(self.action_masks()):
             raise InputError(f"the action {action} is not in {self.action_space}.")
-        assert self._now
         steps = []
 
         def advance(move: int) -> tuple[OptionStep, bool]:
@@ -70,7 +69,7 @@ class GymnasiumOptions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs)
             observation, _, terminated, truncated, info = steps[-1]
             return self._menu(observation, info), terminated or truncated
 
-        self._now = run_on_host(choice, self._now, advance, self._endings or self.np_random)
+        self._now = run_on_host(choice, self.menu, advance, self._endings or self.np_random)
         rewards = [float(step[1]) for step in steps]
         observation, _, terminated, truncated, info = steps[-1]
         self._tally = self._tally[0] + len(rewards), self._tally[1] + sum(rewards)
@@ -83,11 +82,16 @@ class GymnasiumOptions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs)
         discounted = sum(reward * self.gamma**time for time, reward in enumerate(rewards))
         return observation, discounted, terminated, truncated, info
 
-    def action_masks(self) -> np.ndarray:
-        """Which actions are offered now, under the name that maskable agents look for."""
+    @property
+    def menu(self) -> OptionStep:
+        """What each action and option would do now: its action, termination and initiation."""
         if self._now is None:
             raise gymnasium.error.ResetNeeded("call reset first.")
-        return self._now.initiation.copy()
+        return self._now
+
+    def action_masks(self) -> np.ndarray:
+        """Which actions are offered now, under the name that maskable agents look for."""
+        return self.menu.initiation.copy()
 
     def take_tally(self) -> tuple[int, float]:
         """The primitive steps since the last call, and the plain sum of their rewards."""
@@ -107,7 +111,9 @@ class GymnasiumOptions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs)
     def _new_menu(self, observation: Any, allowed: np.ndarray) -> OptionStep:
         if self._is_numbered:
             shown: Any = state_index(self, observation)
-        elif not np.isfinite(shown := self._layout.flat(observation) if self._layout else observation).all():
+        elif not np.isfinite(
+            shown := self._layout.flat(observation) if self._layout else observation
+        ).all():
             raise InputError("the environment gave an observation that is NaN or infinite.")
         return menu(OptionStep(*map(np.asarray, self._options.at(shown))), allowed)
 

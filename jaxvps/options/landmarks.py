@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxvps.core import forks
-from jaxvps.files import PathLike, load_arrays, save_arrays
+from jaxvps.files import PathLike, load_arrays
 from jaxvps.networks.embedding import Embedding
 from jaxvps.options.base import Options, Place
 from jaxvps.options.deep import on_observation
@@ -31,6 +31,7 @@ class LandmarkOptions(Options):
     points: Any  # [L, D]
     size: Any
     tables: OptionStep  # [L, K]
+    potentials: Any  # [L, K]
     num_actions: int = dataclasses.field(metadata={"static": True})
     domain: Domain | None = dataclasses.field(default=None, metadata={"static": True})
 
@@ -73,10 +74,12 @@ class LandmarkOptions(Options):
             f"{list(self.embedding.centre.shape)}."
         )
 
-    def write(self, folder: Path) -> None:
+    def potential_at(self, observation: Any) -> Any:
+        return on_observation(_potential_at, self, observation)
+
+    def as_arrays(self) -> dict[str, Any]:
         parts = {"embedding": self.embedding._asdict(), "tables": self.tables._asdict()}
-        parts["domain"] = self.domain.arrays() if self.domain else {}
-        save_arrays(folder / self.FILE_NAME, vars(self) | parts)
+        return vars(self) | parts | {"domain": self.domain.arrays() if self.domain else {}}
 
     @classmethod
     def load(cls, folder: PathLike) -> LandmarkOptions:
@@ -84,11 +87,21 @@ class LandmarkOptions(Options):
         domain = Domain.from_arrays(stored["domain"]) if "domain" in stored else None
         embedding, tables = Embedding(**stored["embedding"]), OptionStep(**stored["tables"])
         size, num_actions = stored["size"], int(stored["num_actions"])
-        options = cls(embedding, stored["points"], size, tables, num_actions, domain)
+        options = cls(
+            embedding, stored["points"], size, tables, stored["potentials"], num_actions, domain
+        )
         return options if forks.has_broken_jax() else jax.device_put(options)
 
 
 @jax.jit
 def _at(options: LandmarkOptions, observation: Any) -> OptionStep:
+    return options.at_landmark(*_nearest(options, observation))
+
+
+def _potential_at(options: LandmarkOptions, observation: Any) -> jax.Array:
+    return options.potentials[_nearest(options, observation)[0]]
+
+
+def _nearest(options: LandmarkOptions, observation: Any) -> tuple[jax.Array, jax.Array]:
     (point,) = options.embedding.embed(jax.tree.map(lambda part: part[None], observation))
-    return options.at_landmark(*options.nearest(point))
+    return options.nearest(point)

@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.errors import InputError
-from jaxvps.files import PathLike, load_arrays, read_table, save_arrays
+from jaxvps.files import PathLike, load_arrays, read_table
 from jaxvps.networks.embedding import Split
 from jaxvps.options.base import Options, Place
 from jaxvps.options.domain import Domain
@@ -133,9 +133,11 @@ class OptionSet(Options):
             f"{count} options on {size:,} states, each offered in {offered:.0%} of them on average."
         )
 
-    def write(self, folder: Path) -> None:
-        domain = self.domain.arrays() if self.domain else {}
-        save_arrays(folder / FILE_NAME, self.tables | {"domain": domain})
+    def potential_at(self, observation: Any) -> Any:
+        return self.potential[:, observation]
+
+    def as_arrays(self) -> dict[str, Any]:
+        return self.tables | {"domain": self.domain.arrays() if self.domain else {}}
 
     @classmethod
     def load(cls, folder: PathLike) -> OptionSet:

@@ -92,7 +92,27 @@ def estimate(measured: Measurements, name: str) -> Estimate:
 
 def shared_metrics(methods: Methods) -> list[str]:
     """The names of the scalars that every method has."""
-    return [name for name in next(iter(methods.values())).scalars if not name.startswith(COUNTED)]
+    names = _shared([each.scalars for each in methods.values()])
+    return [name for name in names if not name.startswith(COUNTED)]
+
+
+def shared_curves(methods: Methods) -> list[str]:
+    return _shared([each.curves for each in methods.values()])
+
+
+def _shared(parts: list[Mapping[str, Any]]) -> list[str]:
+    return [name for name in parts[0] if all(name in part for part in parts)]
+
+
+def best_methods(methods: Methods, name: str) -> set[str]:
+    """The best in a metric, and those whose paired difference from it has 0 in its interval."""
+    runs = {method: np.asarray(each.scalars[name], float) for method, each in methods.items()}
+    if metric(name).is_time:  # A long tail would make any lead look uncertain.
+        runs = {method: np.log1p(values) for method, values in runs.items()}
+    sign = -1 if metric(name).is_time else 1
+    best = max(runs.values(), key=lambda values: sign * values.mean())
+    leads = {method: mean_interval(sign * (best - values)) for method, values in runs.items()}
+    return {method for method, lead in leads.items() if np.fmin(lead.low, lead.value) <= 0}
 
 
 def is_lower_bound(measured: Measurements, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""A comparison as terminal text, Markdown and LaTeX, and as a folder of them."""
+"""A comparison as text for a terminal, a report and a paper, and as a folder of them."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,21 +11,15 @@ from jaxvps.evaluate.measurements import COUNTED, Measurements
 from jaxvps.files import Table, write_table, write_text
 from jaxvps.report import comparison
 from jaxvps.report.comparison import Methods, Results, estimate, is_lower_bound, metric
+from jaxvps.report.latex import Cell, Sheet, latex_tables
 
 Rows = Sequence[Sequence[str]]  # The header first.
 
-_LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "≥": r"$\geq$",
-}
 _CUT_OFF = "≥ marks a lower bound: a walk was cut off at its limit, which walk_steps raises."
 _UNSOLVED = "≥ in steps to solve: an unsolved pair counts as the limit, which solve_steps raises."
 _MODEL = "The options of {} came from the exact model, which primitive and ez-greedy do not have."
+_SAVED = "{} entered as one saved set, so its interval has only the noise of the tests."
+_BOLD = "Bold marks the best, and those whose paired difference from it may be zero."
 _COUNTED = "A counted row has no model: it discovers options from its own steps, which all count."
 _ASSUMED = "Starts are assumed: the source gives none, so episodes start in any state that acts."
 
@@ -36,36 +30,45 @@ def number(value: float) -> str:
 
 
 def with_interval(estimate: Iterable[Any], lower_bound: bool = False) -> str:
-    """A value and, if it has one, its interval in brackets."""
+    """A value and, if it has one, its interval in brackets, to two digits of its half width."""
     value, low, high = map(float, estimate)
-    interval = "" if np.isnan(low) else f" [{number(low)}, {number(high)}]"
-    return "≥" * bool(lower_bound) + number(value) + interval
+    texts = [number(each) for each in (value, low, high)]
+    if 1e-6 * abs(value) < (half_width := (high - low) / 2) < np.inf:
+        # A lopsided interval needs a digit for its nearer end, and any value needs two.
+        sizes = [half_width / 10, value - low, high - value, abs(value) / 10]
+        digits = -int(np.floor(np.log10(min(max(size, half_width / 100) for size in sizes))))
+        texts = [f"{round(each, digits):z,.{max(digits, 0)}f}" for each in (value, low, high)]
+    return "≥" * bool(lower_bound) + texts[0] + f" [{texts[1]}, {texts[2]}]" * (not np.isnan(low))
 
 
 def summary_text(results: Results) -> str:
     """A table for each environment, for the terminal."""
     return "\n\n".join(
-        "\n".join([_caption(env), plain_table(score_rows(methods)), *_notes(methods)])
+        "\n".join([_caption(env, methods), plain_table(score_rows(methods)), *_notes(methods)])
         for env, methods in results.items()
     )
 
 
 def write_comparison(folder: Path, results: Results) -> None:
     """Writes every table, figure and document of a comparison."""
-    from jaxvps.report.curves import plot_measurements  # Only a folder needs matplotlib.
+    from jaxvps.report.curves import (
+        curves_table,
+        plot_measurements,
+    )  # Only a folder needs matplotlib.
 
     aggregate = comparison.aggregate_table(results)
     write_table(folder / "summary.csv", comparison.summary_table(results))
     write_table(folder / "sets.csv", comparison.sets_table(results))
+    write_table(folder / "curves.csv", curves_table(results))
     write_table(folder / "aggregate.csv", aggregate)
     if improvement := comparison.improvement_table(results):
         write_table(folder / "improvement.csv", improvement)
     figures = {}
     for place, (env, methods) in enumerate(results.items(), start=1):
         stem = "comparison" + (f"-{place}" if len(results) > 1 else "")
-        plot_measurements(folder / stem, methods)
+        plot_measurements(folder / stem, env, methods)
         figures[env] = f"{stem}.png"
-    write_text(folder / "summary.tex", latex_tables(results))
+    write_text(folder / "summary.tex", latex_tables(paper_sheets(results, aggregate)))
     write_text(folder / "report.md", markdown_report(results, figures, aggregate, improvement))
 
 
@@ -100,22 +103,46 @@ def markdown_table(rows: Rows) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))
 
 
-def latex_tables(results: Results) -> str:
-    """A `table` for each environment, in booktabs style, with each interval under its mean."""
+def paper_sheets(results: Results, aggregate: Table) -> list[Sheet]:
+    """A table for each environment, and one of the interquartile means."""
+    sheets = []
+    for place, (env, methods) in enumerate(results.items(), start=1):
+        best = {
+            metric(name).label: comparison.best_methods(methods, name)
+            for name in comparison.shared_metrics(methods)
+            if not metric(name).is_check
+        }
+        words = re.findall("[a-z0-9]+", env.lower()) + [str(place)] * (len(results) > 1)
+        caption = " ".join([f"{_caption(env, methods)}.", _BOLD, *_notes(methods)])
+        sheets.append(_sheet("-".join(words) or "scores", caption, score_rows(methods), best))
+    labels, best = np.array([metric(name).label for name in aggregate["metric"]]), {}
+    for name in dict.fromkeys(aggregate["metric"]):
+        rows, sign = aggregate["metric"] == name, -1 if metric(name).is_time else 1
+        iqm, *ends = (sign * aggregate[column][rows] for column in ("iqm", "low", "high"))
+        overlaps = np.fmax(iqm, np.fmax(*ends)) >= np.fmin(iqm, np.fmin(*ends))[iqm.argmax()]
+        best[metric(name).label] = set(aggregate["method"][rows][overlaps])
+    caption = " ".join(
+        [
+            f"Interquartile means over {_sets(next(iter(results.values())))} in each of: "
+            f"{', '.join(results)}.",
+            _bootstrap_note(results),
+            "Bold marks the best, and those whose interval overlaps its own.",
+        ]
+    )
+    label = f"{sheets[0].label}-aggregate"
+    return [*sheets, _sheet(label, caption, _pivot(aggregate, "iqm", labels), best)]
 
-    def stacked(cell: str) -> str:
-        return r"\shortstack[r]{" + _latex(cell).replace(" [", r"\\ \tiny{}[") + "}"
 
-    lines = ["% Needs \\usepackage{booktabs}."]
-    for env, methods in results.items():
-        header, *rows = score_rows(methods)
-        body = [" & ".join([_latex(method), *map(stacked, cells)]) for method, *cells in rows]
-        caption = " ".join([_caption(env) + ".", *_notes(methods)])
-        lines += [r"\begin{table}", r"\centering\footnotesize", rf"\caption{{{_latex(caption)}}}"]
-        lines += [rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", r"\toprule"]
-        lines += [" & ".join(map(_latex, header)) + r" \\", r"\midrule"]
-        lines += [" \\\\{}\n".join(body) + r" \\", r"\bottomrule", r"\end{tabular}", r"\end{table}"]
-    return "\n".join(lines) + "\n"
+def _sheet(label: str, caption: str, rows: Rows, best: Mapping[str, set[str]]) -> Sheet:
+    (_, *methods), *columns = zip(*rows, strict=True)
+    cells = {
+        name: [
+            Cell(text, method in best.get(name, ()))
+            for method, text in zip(methods, texts, strict=True)
+        ]
+        for name, *texts in columns
+    }
+    return Sheet(label, caption, methods, dict(cells))
 
 
 def markdown_report(
@@ -133,12 +160,7 @@ def markdown_report(
             *map(_markdown, _notes(methods)),
             f"![Curves for {_markdown(env)}]({figures[env]})",
         ]
-    parts += ["## Interquartile means", "Brackets hold 95% intervals from a stratified bootstrap."]
-    if len(results) > 1:
-        parts[-1] += (
-            " Within each environment, times are divided by the first method's mean as measured, "
-            "and other figures are scaled from 0 for the worst set to 1 for the best."
-        )
+    parts += ["## Interquartile means", _bootstrap_note(results)]
     labels = np.array([metric(name).label for name in aggregate["metric"]])
     parts.append(markdown_table(_pivot(aggregate, "iqm", labels)))
     if improvement:
@@ -156,8 +178,21 @@ def markdown_report(
     return "\n\n".join([*parts, "## Definitions", "\n".join(meanings)]) + "\n"
 
 
-def _caption(env: str) -> str:
-    return f"{env}: means over option sets, with 95% intervals"
+def _sets(methods: Methods) -> str:
+    count = next(iter(methods.values())).num_sets
+    return f"{count} option set{'s' * (count > 1)}"
+
+
+def _caption(env: str, methods: Methods) -> str:
+    return f"{env}: means over {_sets(methods)}, with 95% intervals"
+
+
+def _bootstrap_note(results: Results) -> str:
+    scaled = (
+        " Within each environment, times are divided by the first method's mean as measured, "
+        "and other figures are scaled from 0 for the worst set to 1 for the best."
+    )
+    return "Brackets hold 95% intervals from a stratified bootstrap." + scaled * (len(results) > 1)
 
 
 def _counted(methods: Methods) -> list[str]:
@@ -172,7 +207,9 @@ def _notes(methods: Methods) -> list[str]:
         if is_lower_bound(each, name)
     }
     planned = ", ".join(method for method, each in methods.items() if each.had_model)
+    saved = ", ".join(method for method, each in methods.items() if each.was_saved)
     notes = {
+        _SAVED.format(saved): saved,
         _CUT_OFF: cut_off - {"steps_to_solve"},
         _UNSOLVED: "steps_to_solve" in cut_off,
         _MODEL.format(planned): planned,
@@ -197,7 +234,3 @@ def _pivot(table: Table, value: str, columns: np.ndarray) -> Rows:
 
 def _markdown(text: str) -> str:
     return re.sub(r"[\\`*_|<>$&]|\](?=\()", r"\\\g<0>", text)
-
-
-def _latex(text: str) -> str:
-    return "".join(_LATEX.get(mark, mark) for mark in text)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.colors import to_rgb
 
 from jaxvps.report.frames import SHEET_SIZE, contact_sheet, write_gif
-from jaxvps.report.style import COLOURS, figure
+from jaxvps.report.style import COLOURS
 
 _BINS, _SIDE = 64, 256
 _SHADES = ("white", "#555555", "#bcd6ea", COLOURS[1])
@@ -15,19 +15,19 @@ _PALETTE = (255 * np.array([to_rgb(each) for each in _SHADES])).astype(np.uint8)
 _UNSEEN, _WALL, _EARLIER, _NOW = range(4)
 
 
-def draw_coverage(stem: Path, steps: np.ndarray, covered: np.ndarray, label: str) -> None:
-    with figure(stem, panel=(4.4, 3.0)) as (axes,):
-        axes.plot(np.append(0, steps), np.append(0, covered))
-        axes.set(xlabel="Steps", ylabel=label, xlim=0, ylim=0)
-        axes.locator_params(axis="x", nbins=5)
-
-
-def draw_rounds(stem: Path, trails: np.ndarray, ends: np.ndarray, grid: np.ndarray | None) -> None:
+def draw_rounds(
+    stem: Path, name: str, trails: np.ndarray, ends: np.ndarray, grid: np.ndarray | None
+) -> None:
     """Each round's positions [R, N, 2] over the earlier ones, as a film and as a sheet."""
     pictures = list(_pictures(trails, grid))
     write_gif(stem.with_suffix(".gif"), pictures, 6)
     shown = np.unique(np.linspace(0, len(ends) - 1, SHEET_SIZE, dtype=int))
-    contact_sheet(stem, [pictures[at] for at in shown], [f"To step {ends[at]:,}" for at in shown])
+    contact_sheet(
+        stem,
+        [pictures[at] for at in shown],
+        [f"To step {ends[at]:,}" for at in shown],
+        f"{name}: seen earlier (blue) and in this round (orange)",
+    )
 
 
 def _pictures(trails: np.ndarray, grid: np.ndarray | None) -> Iterator[np.ndarray]:

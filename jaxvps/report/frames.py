@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from PIL import Image
 
 from jaxvps.files import PathLike, atomic
-from jaxvps.report.style import COLOURS, figure
+from jaxvps.report.style import COLOURS, PAGE, SMALL, figure
 
 SHEET_SIZE = 16
 _WALL = "#b0b0b0"
@@ -59,13 +59,13 @@ def side_by_side(paths: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
 
 def draw_frame(axes: Axes, image: np.ndarray, caption: str) -> None:
     axes.imshow(as_rgb(image), interpolation="nearest")
-    axes.set_title(caption, fontsize=7, pad=2)
+    axes.set_title(caption, fontsize=SMALL, pad=2)
     axes.set_axis_off()
 
 
-def contact_sheet(stem: Path, images: Any, captions: Sequence[str]) -> None:
+def contact_sheet(stem: Path, images: Any, captions: Sequence[str], title: str = "") -> None:
     """Saves images in a grid, each under its caption."""
-    with figure(stem, *_arrangement(len(images)), panel=(1.3, 1.45)) as panels:
+    with _sheet(stem, len(images), title) as panels:
         for axes in panels:
             axes.set_axis_off()
         for axes, image, caption in zip(panels, images, captions, strict=False):
@@ -73,14 +73,18 @@ def contact_sheet(stem: Path, images: Any, captions: Sequence[str]) -> None:
 
 
 def path_sheet(
-    stem: Path, paths: Sequence[np.ndarray], titles: Sequence[str], free: np.ndarray | None
+    stem: Path,
+    paths: Sequence[np.ndarray],
+    titles: Sequence[str],
+    free: np.ndarray | None,
+    title: str,
 ) -> None:
     """Saves runs of vector observations, over a map of `free` cells or along two coordinates."""
-    with figure(stem, *_arrangement(len(paths)), panel=(1.7, 1.7)) as panels:
+    with _sheet(stem, len(paths), title) as panels:
         for axes in panels[len(paths) :]:
             axes.set_axis_off()
-        for axes, path, title in zip(panels, paths, titles, strict=False):
-            x, y = _plane(path)
+        for axes, path, caption in zip(panels, paths, titles, strict=False):
+            x, y = plane(path)
             if free is not None:
                 x, y = y, x  # A position is (row, column).
                 extent = (0, free.shape[1], free.shape[0], 0)
@@ -88,7 +92,7 @@ def path_sheet(
                 axes.set_axis_off()
             axes.plot(x, y, linewidth=1)
             axes.plot(x[-1], y[-1], "o", color=COLOURS[1], markersize=4)
-            axes.set_title(title, fontsize=7, pad=2)
+            axes.set_title(caption, fontsize=SMALL, pad=2)
 
 
 def draw_field(axes: Axes, free: np.ndarray, values: np.ndarray, label: str = "") -> None:
@@ -105,7 +109,7 @@ def draw_field(axes: Axes, free: np.ndarray, values: np.ndarray, label: str = ""
 def draw_points(axes: Axes, observations: np.ndarray, values: np.ndarray, label: str) -> None:
     """Scatters vector observations along their first two coordinates, the highest on top."""
     order = np.argsort(values)
-    x, y = _plane(observations)
+    x, y = plane(observations)
     points = axes.scatter(x[order], y[order], c=values[order], s=4, linewidths=0, rasterized=True)
     axes.set(xlabel="Coordinate 0", ylabel="Coordinate 1" if observations[0].size > 1 else "Step")
     axes.figure.colorbar(points, ax=axes, label=label)
@@ -119,9 +123,15 @@ def draw_scores(axes: Axes, vps: np.ndarray, peaks: np.ndarray) -> None:
     axes.margins(x=0.01)
 
 
-def _plane(observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def plane(observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     flat = observations.reshape(len(observations), -1)
     return flat[:, 0], flat[:, 1] if flat.shape[1] > 1 else np.arange(len(flat))
+
+
+def _sheet(stem: Path, count: int, title: str) -> Any:
+    rows, columns = _arrangement(count)
+    side = PAGE / max(columns, 4) if columns > 1 else PAGE / 2.1
+    return figure(stem, rows, columns, (side, side + 0.1), title)
 
 
 def _arrangement(count: int) -> tuple[int, int]:

@@ -75,11 +75,16 @@ def is_extension(
     known = [name for name in new if name in old and not (earlier and old[name] == "")]
     changed = [name for name in known if old[name] != new[name]]
     for name in changed:
-        # An unfinished run may shrink too, as far as its checkpoints allow.
-        shortest = old[name] if stored["finished"] else 0
-        if not (name in extendable and isinstance(shortest, int) and new[name] >= shortest):
+        if not (name in extendable and _may_become(old[name], new[name], stored["finished"])):
             refuse(f"its {name} is {old[name]!r}, not {new[name]!r}")
     return bool(changed)
+
+
+def _may_become(old: Any, new: Any, is_finished: bool) -> bool:
+    """A list or a number may grow. An unfinished run may shrink too, to a checkpoint."""
+    if isinstance(old, list):
+        return new[: len(old)] == old
+    return isinstance(old, int) and (new >= old or not is_finished)
 
 
 def _same_input(stored: Config, asked: Config, aliases: Sequence[str]) -> bool:

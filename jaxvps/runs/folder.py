@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import fnmatch
 import json
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -67,6 +68,12 @@ class FolderRun(Run):
             arrays = checkpoints.named_arrays(devices.to_host(piece))
             self._save(manifest, name, checkpoints.save, arrays)
         return piece
+
+    def keep(self, pattern: str) -> None:
+        """Counts the pieces whose names fit `pattern` among the results."""
+        if self.manifest and devices.is_first_process():
+            names = fnmatch.filter(self.manifest.pieces, self.prefix + pattern)
+            self.manifest.used += filter(self.manifest.holds, names)
 
     def part(self, name: str) -> Self:
         return dataclasses.replace(self, prefix=f"{self.prefix}{name}/", finished=False)

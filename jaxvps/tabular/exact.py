@@ -22,7 +22,13 @@ _THREADS = 2  # SciPy's solves release the interpreter. Each thread holds a batc
 class Chain:
     """The Markov chain of a behaviour policy, ready to evaluate any number of rewards."""
 
-    def __init__(self, mdp: FiniteMDP, gamma: float, policy: ArrayLike | None = None, tolerance: float = 1e-10) -> None:
+    def __init__(
+        self,
+        mdp: FiniteMDP,
+        gamma: float,
+        policy: ArrayLike | None = None,
+        tolerance: float = 1e-10,
+    ) -> None:
         self._tolerance = tolerance  # Of the values, where they are iterated.
         self._is_map, self._acts = mdp.grid is not None, ~mdp.dead_ends
         mdp, policy = turning_back(mdp, policy)
@@ -66,4 +72,6 @@ class Chain:
 
     @functools.cached_property
     def _solve(self) -> Solver:
-        return factorise(self.bellman).solve if self._is_map else solver(self.bellman, self._tolerance)
+        return (
+            factorise(self.bellman).solve if self._is_map else solver(self.bellman, self._tolerance)
+        )

@@ -83,7 +83,7 @@ def expected_vps(
     """
     size, online = mdp.num_states, settings.estimator == "online"
     exact = not online and size <= settings.exact_states
-    chain = Chain(mdp, settings.gamma, policy, tolerance=1e-8 if exact else 1e-4)
+    chain = Chain(mdp, settings.gamma, policy, tolerance=0 if exact else 1e-5)
     probes = None if online or exact else Probes.of(mdp, settings.num_rewards, seed)
     total = probes.count if probes else size if exact else settings.num_rewards
 

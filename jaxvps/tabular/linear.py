@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 
 import numpy as np
+import scipy.linalg
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
@@ -13,18 +14,28 @@ Solver = Callable[[np.ndarray], np.ndarray]  # For right-hand sides [S] or [S, M
 
 # A factorisation holds a dense block as wide as the graph, which is slow beyond this.
 _WIDEST_FACTORISED = 1000
+_LARGEST_DENSE, _DENSE_ROW = 6000, 32
 _COLUMNS = 16  # Iterated together. A product with several columns reads the matrix only once.
 _QUICK_ITERATIONS = 300
 
 
 def solver(matrix: sparse.sparray, tolerance: float = 1e-10) -> Solver:
-    """Solves a diagonally dominant system, with a relative residual within `tolerance`."""
+    """Solves a diagonally dominant system, with a relative residual within `tolerance`.
+
+    A tolerance of 0 is for a reward in each single state in turn, which repays a dense inverse.
+    """
     operator = sparse.csr_array(matrix)
-    if not _fills_in(operator):
+    size, is_wide = operator.shape[0], _fills_in(operator)
+    if not tolerance and size <= _LARGEST_DENSE and (is_wide or operator.nnz > _DENSE_ROW * size):
+        inverse = scipy.linalg.inv(operator.toarray("F"), overwrite_a=True, check_finite=False)
+        return lambda sides: (sparse.csr_array(sides.T) @ inverse.T).T
+    if not is_wide:
         return factorise(matrix).solve
     # A graph that wide mixes quickly, which is where iteration does well.
     scale = 1 / operator.diagonal()
-    return functools.partial(_iterate, sparse.diags_array(scale) @ operator, scale, tolerance)
+    return functools.partial(
+        _iterate, sparse.diags_array(scale) @ operator, scale, tolerance or 1e-10
+    )
 
 
 def factorise(matrix: sparse.sparray) -> linalg.SuperLU:
@@ -51,7 +62,9 @@ def _iterate(
 ) -> np.ndarray:
     columns = sides.reshape(len(sides), -1) * scale[:, None]
     blocks = np.split(columns, range(_COLUMNS, columns.shape[1], _COLUMNS), axis=1)
-    return np.hstack([_solve_block(matrix, tolerance, each) for each in blocks]).reshape(sides.shape)
+    return np.hstack([_solve_block(matrix, tolerance, each) for each in blocks]).reshape(
+        sides.shape
+    )
 
 
 def _solve_block(matrix: sparse.csr_array, tolerance: float, block: np.ndarray) -> np.ndarray:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from jaxvps.core.frames import HasTable
 from jaxvps.core.loop import Run
 from jaxvps.envs.mdp import ENOUGH_VISITS, FiniteMDP
 from jaxvps.files import Table
-from jaxvps.core.frames import HasTable
 from jaxvps.tabular import centrality
 from jaxvps.tabular.expected import expected_vps
 from jaxvps.tabular.settings import BottleneckSettings
@@ -71,9 +71,11 @@ def score_states(mdp: FiniteMDP, settings: BottleneckSettings, seed: int, run: R
         table["visits"] = mdp.visits.sum(axis=1)
         table["actions_seen"] = mdp.offered.sum(axis=1)
         rare = mdp.offered & (mdp.visits < ENOUGH_VISITS)
+        entered = np.bincount(mdp.next_state[~mdp.terminated], minlength=mdp.num_states) > 0
+        is_open_end = mdp.dead_ends & entered  # Nothing is missing where episodes only end.
         if mdp.is_graph:  # Any busy page has some rare next one.
             rare = table["visits"][:, None] < ENOUGH_VISITS
-        table["thin_evidence"] = mdp.dead_ends | rare.any(axis=1)
+        table["thin_evidence"] = is_open_end | rare.any(axis=1)
     if not (mdp.start.all() or mdp.reachable().all()):
         table["reachable"] = mdp.reachable()
     found, reason = find_subgoals(mdp, vps)

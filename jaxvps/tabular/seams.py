@@ -12,7 +12,7 @@ from scipy import sparse
 from jaxvps.tabular.linear import solver
 
 _PROBES = 16
-_LEAK = 1e-7  # Makes the Laplacian invertible.
+_LEAK = 1e-9  # Makes the Laplacian invertible.
 _LAZINESS = 0.3  # Or a graph with two sides would never smooth out.
 _SMOOTHING = 40  # Steps. They leave only the sets that a walk takes ten or more to get out of.
 _LEAST_SHARE = (0.004, 0.02)  # Between these, it is a tenth of the largest.
@@ -42,8 +42,9 @@ def shares(traffic: sparse.csr_array) -> sparse.csr_array:
     volume = _volume(traffic)
     laplacian = incidence.T @ incidence + sparse.diags_array(_LEAK * volume)
     noise = np.random.default_rng(0).normal(size=(edges.nnz, _PROBES))
-    values = solver(laplacian, 1e-5)(incidence.T @ noise)
-    steps = incidence @ _repeated(_lazy_walk(traffic), values, _SMOOTHING)
+    # One bridge is about 1 / sqrt(nodes * edges) of the right-hand side, and must not be lost.
+    values = solver(laplacian, 0.2 / np.sqrt(size * edges.nnz))(incidence.T @ noise)
+    steps = incidence @ _smoothed(traffic, values)
     upper = sparse.csr_array((np.mean(steps**2, axis=1), edges.coords), traffic.shape)
     return upper + upper.T
 
@@ -70,12 +71,9 @@ def _volume(traffic: sparse.csr_array) -> np.ndarray:
     return np.where(volume > 0, volume, 1)
 
 
-def _lazy_walk(traffic: sparse.csr_array) -> sparse.csr_array:
+def _smoothed(traffic: sparse.csr_array, values: np.ndarray) -> np.ndarray:
     moves = sparse.diags_array((1 - _LAZINESS) / _volume(traffic)) @ traffic
-    return (moves + sparse.diags_array(1 - moves.sum(axis=1))).tocsr()
-
-
-def _repeated(walk: sparse.csr_array, values: np.ndarray, times: int) -> np.ndarray:
-    for _ in range(times):
+    walk = (moves + sparse.diags_array(1 - moves.sum(axis=1))).tocsr()
+    for _ in range(_SMOOTHING):
         values = walk @ values
     return values

@@ -42,7 +42,9 @@ def subgoals(
     prominence = checked("prominence", prominence, float, NON_NEGATIVE)
     values = vps(mdp) if score is None else np.asarray(score, float)
     if values.shape != (mdp.num_states,):
-        raise InputError(f"the score must have the shape [{mdp.num_states}], not {[*values.shape]}.")
+        raise InputError(
+            f"the score must have the shape [{mdp.num_states}], not {[*values.shape]}."
+        )
     if not np.isfinite(values).all():
         raise InputError(f"the score of state {np.isfinite(values).argmin()} is NaN or infinite.")
     states, reason = find_subgoals(mdp, values, prominence, is_vps=score is None)
@@ -69,7 +71,9 @@ def find_subgoals(
         # Values also jump at a step of no return or an end, which raises false peaks around it.
         walled = _walled_off(mdp, after) if may_be_more else mdp
         heights = score if walled is mdp else vps(walled, num_rewards=64)
-        found = peaks(walled, near if walled is mdp else _neighbours(walled), heights, prominence, is_eligible)
+        found = peaks(
+            walled, near if walled is mdp else _neighbours(walled), heights, prominence, is_eligible
+        )
         lack = f"no state stands {prominence:g} times above its surroundings"
     after = after[is_eligible[after]]
     after = first_of_adjacent(after[np.argsort(-score[after], kind="stable")], near)
@@ -92,13 +96,18 @@ def _walled_off(mdp: FiniteMDP, arrivals: np.ndarray) -> FiniteMDP:
     return dataclasses.replace(mdp, next_state=next_state, terminated=np.zeros_like(is_blocked))
 
 
+def ways(mdp: FiniteMDP) -> sparse.csr_array:
+    """[S, S]: how busy each edge is, either way. A graph's stray edges are left out."""
+    if not mdp.is_graph:
+        return mdp.undirected_graph
+    edges = mdp.undirected_graph.multiply(mdp.traffic).tocoo()
+    busiest = edges.max(axis=1).toarray()
+    is_way = edges.data >= _STRAY * np.minimum(busiest[edges.row], busiest[edges.col])
+    return sparse.csr_array(
+        (edges.data[is_way], (edges.row[is_way], edges.col[is_way])), edges.shape
+    )
+
+
 def _neighbours(mdp: FiniteMDP) -> sparse.csr_array:
-    """[S, S]: each state and those beside it. In a graph or a click-stream, stray edges join none."""
-    beside = mdp.undirected_graph
-    if mdp.is_graph:
-        edges = beside.multiply(mdp.traffic).tocoo()
-        busiest = edges.max(axis=1).toarray()
-        is_way = edges.data >= _STRAY * np.minimum(busiest[edges.row], busiest[edges.col])
-        ways = edges.row[is_way], edges.col[is_way]
-        beside = sparse.csr_array((np.ones(is_way.sum()), ways), beside.shape)
-    return beside + sparse.eye_array(mdp.num_states, format="csr")
+    """[S, S]: each state, and those beside it."""
+    return ways(mdp).sign() + sparse.eye_array(mdp.num_states, format="csr")

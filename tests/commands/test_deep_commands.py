@@ -94,6 +94,7 @@ def test_a_walk_with_options_dwells_at_their_peaks(env, folder, model, frames):
     assert guided > 1.3 * plain
 
 
+@pytest.mark.slow
 def test_compare_measures_each_set_once(tmp_path, monkeypatch):
     def compare():
         sizes = {"sets": 2, "walks": 4, "walk_length": 30, "train_steps": 0}

@@ -23,9 +23,9 @@ def walk(mdp):
         (KITE * 1.0, 3),
         (KITE + np.eye(4, dtype=int), 4),
         (np.triu(KITE), 2),
-        (WEIGHTS, 1),
-        (np.minimum(WEIGHTS, 3.0), 1),
-        (WEIGHTS / WEIGHTS.sum(axis=1, keepdims=True), 1),
+        (WEIGHTS, 3),
+        (np.minimum(WEIGHTS, 3.0), 3),
+        (WEIGHTS / WEIGHTS.sum(axis=1, keepdims=True), 3),
     ],
 )
 def test_the_walk_follows_an_adjacency_matrix(matrix, actions):

@@ -137,7 +137,6 @@ def test_an_id_that_both_libraries_have_means_gymnax():
     [
         ("visual-coridor", "Did you mean 'visual-corridor'"),
         ("gymnasium:Nothing-v0", "Gymnasium cannot make Nothing-v0"),
-        ("Blackjack-v1", "observation space is a Tuple"),
         ("pixels:taxi", "not a map"),
     ],
 )

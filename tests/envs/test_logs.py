@@ -189,7 +189,7 @@ def test_only_terminations_complete_a_logs_task(tmp_path):
             "state,action,next_state,count\n" + "".join(f"a,0,a,{n}\n" for n in range(20)),
             "goes up by one",
         ),
-        ("user,when,page\n1,2,home\n", "Each row needs a state, an action and a next state"),
+        ("who,moment,site\n1,2,home\n", "Each row needs a state, an action and a next state"),
         ("state,State,action,next_state\n1,1,1,1\n", "two columns"),
     ],
 )

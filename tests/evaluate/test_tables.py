@@ -23,7 +23,9 @@ def measure(mdp, method="primitive", **overrides):
     method, overrides = find_method(method), BRIEF | overrides
     request = table_request(mdp, method, 0, "default", overrides)
     settings = CompareSettings.of(mdp, "default", overrides)
-    return tables.measure(Run(), "test", mdp, method, request, settings)
+    return tables.measure(
+        Run(), "test", mdp, method, request, settings, range(settings.sets), lambda *_: None
+    )
 
 
 @pytest.mark.parametrize(("rewards", "best"), [(1.0 * IN_LAST, 13), (IN_LAST - 2.0, -27)])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csgraph
 
 import jaxvps
-from jaxvps.tabular import exact
+from jaxvps.tabular import exact, linear
 from jaxvps.tabular.expected import expected_vps
 from jaxvps.tabular.settings import BottleneckSettings
 
@@ -92,12 +92,15 @@ def test_the_error_of_the_online_estimate_is_that_of_a_mean():
     assert np.median(error / estimate) == pytest.approx(0.14, abs=0.05)
 
 
-def test_a_graph_too_wide_to_factorise_is_solved_as_exactly(monkeypatch):
+@pytest.mark.parametrize("width", [3, 1], ids=["mixing", "cycles"])
+def test_a_graph_too_wide_to_factorise_is_solved_as_exactly(width, monkeypatch):
     generator = np.random.default_rng(0)
-    table, rewards = generator.integers(200, size=(200, 3)), generator.normal(size=(2, 200))
-    factorised = jaxvps.vps(table, rewards, gamma=0.999)
-    monkeypatch.setattr(exact, "_WIDEST_FACTORISED", 0)
-    np.testing.assert_allclose(jaxvps.vps(table, rewards, gamma=0.999), factorised, rtol=1e-5)
+    table = np.transpose([generator.permutation(200) for _ in range(width)])
+    rewards = generator.normal(size=(20, 200)) * np.geomspace(1e-6, 1e6, 20)[:, None]
+    factorised = jaxvps.vps(table, rewards), jaxvps.vps(table)
+    monkeypatch.setattr(linear, "_fills_in", lambda matrix: True)
+    np.testing.assert_allclose(jaxvps.vps(table, rewards), factorised[0], rtol=1e-3)
+    np.testing.assert_allclose(jaxvps.vps(table), factorised[1], rtol=1e-8)
 
 
 def test_a_reward_depends_only_on_its_seed_and_number():

@@ -1,9 +1,12 @@
+import networkx as nx
 import numpy as np
 import pytest
 
 import jaxvps
+from experiments.planted import click_stream, communities
 from jaxvps.envs.builtin.generated import room_grid
 from jaxvps.envs.files.maps import parse_map
+from jaxvps.tabular.one_way import arrivals
 
 
 def rooms(count, side, seed):
@@ -53,3 +56,50 @@ def test_a_state_that_no_episode_is_in_is_no_subgoal():
     assert result.vps.argmax() == 47  # The goal, which is only ever entered by terminating.
     assert result.table["reachable"][result.subgoals].all()
     assert not result.table["reachable"][47]
+
+
+def test_the_doors_of_closets_are_found_beside_those_of_halls():
+    grid = np.zeros((60, 133), bool)
+    grid[:, :121], grid[:, 60], grid[10:13, 122:] = True, False, True
+    grid[:, 125::4] = False
+    doors = [11, 11, 11, 30], [121, 125, 129, 60]
+    grid[doors] = True
+    found = np.argwhere(grid)[jaxvps.subgoals(jaxvps.grid_mdp(grid))]
+    assert sorted(found.tolist()) == np.transpose(doors).tolist()
+
+
+@pytest.mark.parametrize(("count", "size", "degree"), [(3, 60, 4), (3, 2000, 2), (12, 100, 5)])
+def test_the_connectors_between_communities_are_the_subgoals(count, size, degree):
+    graph, planted = communities(count, size, degree, seed=0, connectors=2)
+    assert sorted(jaxvps.find_bottlenecks(graph, betweenness=False).subgoal_names) == planted
+
+
+def test_a_bridge_has_two_ends():
+    graph = nx.disjoint_union(*(nx.barabasi_albert_graph(200, 4, seed) for seed in range(2)))
+    graph.add_edge(50, 350)
+    assert sorted(jaxvps.subgoals(graph)) == [50, 350]
+
+
+def test_stray_jumps_do_not_hide_a_login_page():
+    assert jaxvps.find_bottlenecks(click_stream(80, 6, 8, 50_000, seed=0)).subgoal_names == [
+        "/login"
+    ]
+
+
+def test_an_empty_list_has_its_reason_and_the_highest_states(caplog):
+    result = jaxvps.find_bottlenecks(nx.florentine_families_graph())
+    assert not len(result.subgoals) and "no subgoals: no state stands" in result.summary()
+    assert not len(jaxvps.subgoals(nx.florentine_families_graph()))
+    assert "Medici" in result.reason and result.reason in caplog.text
+
+
+@pytest.mark.parametrize("delivers", [False, True])
+def test_a_step_of_no_return_is_a_subgoal_and_a_clocks_ticks_are_none(delivers):
+    floor = nx.grid_2d_graph(6, 6).to_directed()
+    graph = nx.cartesian_product(floor, nx.empty_graph(2, nx.DiGraph))
+    steps = [(((1, 1), 0), ((1, 1), 1)), (((4, 4), 1), ((4, 4), 0))][: 1 + delivers]
+    graph.add_edges_from(steps)
+    assert set(jaxvps.find_bottlenecks(graph).subgoal_names) == {after for _, after in steps}
+    assert not len(
+        arrivals(jaxvps.load_mdp(nx.cartesian_product(floor, nx.path_graph(3, nx.DiGraph))).graph)
+    )

@@ -12,6 +12,7 @@ from jaxvps.core.simulator import TimeStep, VectorEnv
 from jaxvps.core.spaces import Discrete, Space
 from jaxvps.core.tracing import derive_key
 from jaxvps.core.xla import jit
+from jaxvps.envs import rendering
 from jaxvps.envs.dynamics import Episode
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.envs.problem import Problem
@@ -24,7 +25,11 @@ _INHERITED: list[Any] = []  # Freeing an emulator after a fork would wait for th
 class GymnasiumEnv(gymnasium.Env):
     """One copy of a map, a built-in or an Atari game, showing what jaxvps's learners see."""
 
-    def __init__(self, source: Any) -> None:
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 6}  # noqa: RUF012
+
+    def __init__(self, source: Any, render_mode: str | None = None) -> None:
+        self.render_mode = render_mode
+        self._observation: Any = None
         with forks.without_hanging(str(source)):
             problem = resolve(source)
             self.game_id = problem.name if problem.is_game else ""
@@ -58,7 +63,22 @@ class GymnasiumEnv(gymnasium.Env):
         observation, *rest = self._episode.step(action, self.np_random)
         return self._shown(observation), *rest, {}  # type: ignore[return-value]
 
+    def render(self) -> Any:
+        """A map, a point on one, or a game's picture."""
+        if self.render_mode != "rgb_array":
+            return None
+        if (seen := self._observation) is None:
+            raise gymnasium.error.ResetNeeded("call reset first.")
+        if np.ndim(seen) == 2:
+            return rendering.enlarged(seen)
+        if self.floor:
+            return rendering.map_frame(self.floor.grid, seen)
+        if self.mdp is None or (grid := self.mdp.grid) is None:
+            raise InputError("this environment has no map and no picture to render.")
+        return rendering.map_frame(grid, np.argwhere(grid)[seen] + 0.5)
+
     def _shown(self, observation: Any) -> Any:
+        self._observation = observation
         return np.array(observation, self.observation_space.dtype)[()]
 
 

@@ -63,7 +63,9 @@ class GymnasiumVectorEnv(HostVectorEnv):
 
     def _reset(self, entropy: list[int]) -> tuple[Any, Any]:
         seeds = derive_seeds(self.num_envs, self._seed, *entropy)
-        observations = [checked_reset(env, seed) for env, seed in zip(self.envs, seeds, strict=True)]
+        observations = [
+            checked_reset(env, seed) for env, seed in zip(self.envs, seeds, strict=True)
+        ]
         return observations, self._option_info(np.ones(self.num_envs, bool))
 
     def _step(self, action: np.ndarray) -> Any:

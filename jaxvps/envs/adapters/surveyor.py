@@ -38,7 +38,7 @@ class Surveyor:
 
     def __init__(self, env: Any, name: str, most_states: int, seed: int) -> None:
         if not isinstance(env.action_space, gymnasium.spaces.Discrete):
-            raise InputError(f"a table needs Discrete actions, and {name} has {env.action_space}.")
+            raise InputError(f"{name} is not a finite MDP: its actions are {env.action_space}.")
         self.env, self.name, self.most_states, self.seed = env, name, most_states, seed
         self.layout = Layout.of(env.observation_space)
         if self.layout.width > _MOST_NUMBERS:
@@ -60,7 +60,7 @@ class Surveyor:
         self._first_tries, self._state = 1, -1
 
     def try_moves(self, tries: Any, budget: int) -> Iterator[int]:
-        """Walks until each move has had its `tries`, a number or [S, A]. Yields the steps so far."""
+        """Walks until each move has had its `tries`, a number or [S, A]. Yields its steps."""
         self._first_tries = int(np.max(tries))
         lacking = (tries - self.tries()).tolist()
         for owed, actions, lacks in zip(self._owed, self._actions, lacking, strict=True):

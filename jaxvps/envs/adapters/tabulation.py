@@ -24,7 +24,9 @@ _MOST_TRIES = 4000  # Of a random move. Its odds are then right to within 0.01.
 _FEW = 0.02  # With a larger share of moves seen to be random, any of the others may be.
 
 
-def tabulate(make: Callable[[], Any], name: str, most_states: int, steps: int, seed: int) -> FiniteMDP:
+def tabulate(
+    make: Callable[[], Any], name: str, most_states: int, steps: int, seed: int
+) -> FiniteMDP:
     """Tries each move once, then a few times, and then many times if its outcome is random."""
     with global_seeds(), contextlib.closing(make()) as env:
         with progress_bar("tabulating", None, "step") as bar:

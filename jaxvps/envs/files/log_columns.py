@@ -82,9 +82,17 @@ def check_columns(columns: Columns | None) -> Columns:
     return named
 
 
+def _split_vectors(header: Sequence[str], named: Columns) -> Columns:
+    """Reads "x,y" as two headers, as a command line must give them, unless it is one."""
+    for role in ("state", "next_state"):
+        if "," in (typed := named.get(role) or "") and typed not in map(str.strip, header):
+            named = {**named, **check_columns({role: typed.split(",")})}
+    return named
+
+
 def candidates(header: Sequence[str], named: Columns) -> dict[str, list[int]]:
     """For each role that a header has, the positions that could be meant."""
-    words = list(map(plain, header))
+    words, named = list(map(plain, header)), _split_vectors(header, named)
     found = {
         role: [at for at, typed in enumerate(header) if typed.strip() == name.strip()]
         or [at for at, word in enumerate(words) if word and word == plain(name)]
@@ -117,7 +125,7 @@ def required_roles(found: Mapping[str, Any], named: Columns) -> tuple[str, ...]:
 
 def find_columns(header: Sequence[str], named: Columns) -> dict[str, int]:
     """The position of each role, and of each spare column that is not plainly a note or an id."""
-    found = candidates(header, named)
+    found = candidates(header, named := _split_vectors(header, named))
     is_track = "next_state" not in (required := required_roles(found, named))
     for role in (*(role for role in named if named[role]), *required):
         if role not in found:
@@ -154,7 +162,9 @@ def _of_track(header: Sequence[str], named: Columns, positions: dict[str, int]) 
     others = [name for at, name in enumerate(header) if at not in used.values() and plain(name)]
     for role in ("episode", "time"):
         if others and role not in {*used, *named}:
-            raise doubt(f"it has no {role}, and its column {others[0]!r} may be that", role, others[0])
+            raise doubt(
+                f"it has no {role}, and its column {others[0]!r} may be that", role, others[0]
+            )
     if others:
         logger.warning("These columns of the log are not used: %s.", ", ".join(others)[:500])
     return used

@@ -87,7 +87,7 @@ def _read_regular(path: Path, header: Header) -> dict[str, Any] | None:
             ),
             arrow_csv.ParseOptions(delimiter=header.separator),
             arrow_csv.ConvertOptions(column_types=types, include_columns=list(types)),
-        ).combine_chunks()
+        ).unify_dictionaries()
     except pa.ArrowInvalid:
         return None
     if not table or (quoted and header.line + len(table) != lines + (not last.endswith(b"\n"))):

@@ -21,7 +21,9 @@ def read_parquet(path: Path, named: Columns) -> dict[str, Any]:
     try:
         with parquet.ParquetFile(path) as file:
             about, header = file.metadata, file.schema_arrow.names
-            require_size(sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups)))
+            require_size(
+                sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
+            )
             if about.num_rows > _MOST_ROWS:
                 raise InputError(f"it is over the limit of {_MOST_ROWS:,} rows.")
             headers = {role: header[at] for role, at in find_columns(header, named).items()}
@@ -31,8 +33,8 @@ def read_parquet(path: Path, named: Columns) -> dict[str, Any]:
 
 
 def read_frame(frame: Any, named: Columns) -> dict[str, Any]:
-    if hasattr(frame, "select_dtypes"):  # In pandas, Arrow refuses a column of mixed objects.
-        mixed = [name for name in frame.select_dtypes("object") if _is_mixed(frame[name])]
+    if hasattr(frame, "iloc"):  # In pandas, Arrow refuses a column of mixed objects.
+        mixed = [name for name, column in frame.items() if _is_mixed(column)]
         frame = frame.astype(dict.fromkeys(mixed, "string"))
     try:
         table = pa.table(frame)

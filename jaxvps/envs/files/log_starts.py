@@ -25,7 +25,11 @@ def chained_starts(
 
 
 def episode_starts(
-    states: np.ndarray, next_states: np.ndarray, ended: np.ndarray, columns: dict[str, Any], day_first: bool | None,
+    states: np.ndarray,
+    next_states: np.ndarray,
+    ended: np.ndarray,
+    columns: dict[str, Any],
+    day_first: bool | None,
 ) -> np.ndarray | None:
     """The first row of each episode, or None if most rows do not follow on from the one before.
 

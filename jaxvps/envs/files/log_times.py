@@ -1,4 +1,4 @@
-"""A log's times as numbers in their order: from numbers, or dates and clocks as people save them."""
+"""A log's times as numbers in their order: from numbers, or dates as people save them."""
 
 import contextlib
 import datetime
@@ -36,9 +36,10 @@ def _parsed(column: Any, day_first: bool | None) -> np.ndarray:
         with contextlib.suppress(pa.ArrowInvalid):
             column[:1].cast(kind)  # Arrow is slow to fail on a whole column.
             return np.array(column.cast(kind))
-    if cells.matches(column[:1], r"[-\d\s]*([.,]\d{3})*([.,]\d+)?").all() and not pc.any(
-        pc.match_substring_regex(column[:1], r"\d-")
-    ).as_py():
+    if (
+        cells.matches(column[:1], r"[-\d\s]*([.,]\d{3})*([.,]\d+)?").all()
+        and not pc.any(pc.match_substring_regex(column[:1], r"\d-")).as_py()
+    ):
         return cells.numbers(column)
     return _seconds(column, day_first)
 

@@ -1,6 +1,7 @@
 """Click-streams and tracks: rows of episode, time and state, of which each leads to the next."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,15 @@ _FEW_TIES = 0.05  # Of the steps. Where they are in no order, so few change litt
 
 def track_log(columns: dict[str, Any], name: str, day_first: bool | None) -> Log:
     states, ids = columns["state"], None
-    if cells.are_ids(states, "state"):
-        ids, (states,) = cells.numbered(state=states)
-    else:
-        states = states.reshape(len(states), *(states.shape[1:] or [1]))
-    episode = _episodes(columns, len(states))
-    if "time" in columns:
-        order = _in_time(episode, times(columns["time"], day_first), states)
-    else:
-        order = _stable_order(episode)
+    with ThreadPoolExecutor(1) as pool:  # Hashing a million users takes as long as all the rest.
+        episodes = pool.submit(_episodes, columns, len(states))
+        if cells.are_ids(states, "state"):
+            ids, (states,) = cells.numbered(state=states)
+        else:
+            states = states.reshape(len(states), *(states.shape[1:] or [1]))
+        time = times(columns["time"], day_first) if "time" in columns else np.arange(len(states))
+        by_time = _stable_order(time)
+    order = _in_time(episode := episodes.result(), time, states, by_time)
     states, goes_on = states[order], np.diff(episode[order]) == 0
     if not (count := np.count_nonzero(goes_on)):
         raise InputError("it holds no steps: no episode has two rows.")
@@ -50,10 +51,11 @@ def _episodes(columns: dict[str, Any], count: int) -> np.ndarray:
     return rows[np.maximum.accumulate(np.arange(count) * ~blank)]
 
 
-def _in_time(episode: np.ndarray, time: np.ndarray, states: np.ndarray) -> np.ndarray:
+def _in_time(
+    episode: np.ndarray, time: np.ndarray, states: np.ndarray, by_time: np.ndarray
+) -> np.ndarray:
     """The rows by episode and time. Rows of one time keep the file's order, or its reverse."""
-    order = _stable_order(time)
-    order = order[_stable_order(episode[order])]
+    order = by_time[_stable_order(episode[by_time])]
     inside = np.diff(episode[order]) == 0
     ties = inside & ((ordered := time[order])[1:] == ordered[:-1])
     differ = states[order[1:][ties]] != states[order[:-1][ties]]
@@ -63,7 +65,7 @@ def _in_time(episode: np.ndarray, time: np.ndarray, states: np.ndarray) -> np.nd
     if is_later_in_file.all():
         return order
     if not is_later_in_file.any():  # The newest row is at the top.
-        return len(order) - 1 - _in_time(episode[::-1], time[::-1], states[::-1])
+        return np.lexsort((-np.arange(len(time)), time, episode))
     fault = (
         f"{count:,} rows share their episode and time with another state, and the rows are in no "
         "order that tells which came first"
