@@ -21,11 +21,11 @@ class RunStopped(RuntimeError):
 
 @contextlib.contextmanager
 def by_step(step: int) -> Iterator[None]:
-    """Adds to an environment's error how far the run had come."""
+    """Adds to an environment's error how far the run had come. It may be some `steps_ago`."""
     try:
         yield
     except (InputError, RunStopped) as error:
-        error.args = (f"by step {step:,}, {error}",)
+        error.args = (f"by step {step - getattr(error, 'steps_ago', 0):,}, {error}",)
         raise
 
 

@@ -139,7 +139,7 @@ def _planned(
             raise InputError(
                 f"the study in this folder has sets of {unlisted} to measure too. List them."
             )
-    recorded = {
+    recorded: dict[str, Any] = {
         "environments": envs,
         "methods": shelves.methods,
         "directories": shelves.directories,

@@ -71,7 +71,7 @@ def plot_option(env: Any, options: Options, option: int, ax: Axes | None = None)
         view = pictures.View(
             *(each[:, option] for each in in_blocks(_view, fitted, np.asarray(seen)))
         )
-        if problem.floor:
+        if problem.floor and free is not None:
             pictures.draw_on_map(ax := _axes(ax), free, view, len(free) // len(problem.floor.grid))
         else:
             pictures.draw_on_points(ax := _axes(ax), np.transpose(frames.plane(seen)), view)
@@ -129,7 +129,7 @@ def draw_deep_vps(ax: Axes, problem: Problem, model: Any, observations: Any) -> 
     else:
         frames.draw_points(ax, seen := observations(), model.vps(seen).mean(axis=1), "Mean VPS")
         if len(found):
-            ax.scatter(*frames.plane(found), 70, facecolors="none", edgecolors=RED)
+            ax.scatter(*frames.plane(found), s=70, facecolors="none", edgecolors=RED)
     if model.subgoals is not None:
         states.key_to_rings(ax, len(found))
     set_title(ax, shortened(problem.name))

@@ -42,7 +42,7 @@ def on_table(
 ) -> Subject:
     mdp = trimmed(problem.mdp)
     settings = CompareSettings.of(mdp, preset, overrides)
-    methods, requests, shared = {}, {}, {}
+    methods, requests, shared = {}, {}, dict[str, Any]()
     for label, entry in entries.items():
         method = methods[label] = _as_method(entry, problem)
         own = {} if entry.is_saved else overrides | entry.settings

@@ -118,7 +118,8 @@ class Layout:
         """The matrix [d, n] and offset [n] that turn a vector back into its parts' n numbers."""
         from scipy.linalg import block_diag
 
-        blocks, starts = [], []
+        blocks: list[Any] = []
+        starts = []
         for _, part in self._parts:
             digits = [np.arange(count)[:, None] for count in _counts(part)]
             blocks += digits or [np.eye(math.prod(part.shape))]

@@ -10,11 +10,11 @@ from jaxvps.core.layout import Layout
 from jaxvps.core.spaces import Box
 from jaxvps.exploration.atlas import Atlas, Moves
 
-_MOST_MOVES, _MOST_NUMBERS, _LANDMARKS = 60_000, 150e6, 4096
+_MOST_MOVES, _MOST_NUMBERS, _LANDMARKS = 60_000, 60e6, 4096
 _OUTCOME_SLOTS = 4  # The atlas keeps so many times four outcomes for each landmark.
-_SPACING = 0.9
-_APART = 4  # Moves between landmarks, within which only the highest peak stays.
-_PROMINENCE = 2.0
+_SPACING = 0.7
+_DIP = 1.5  # A peak is this many times as high as the pass to any higher one,
+_PROMINENCE = 1.4  # and this many times as high as its surroundings.
 _BACKGROUND_MOVES = 40
 
 
@@ -61,13 +61,23 @@ def find_subgoals(
 
 
 def _peaks(near: sparse.csr_array, vps: np.ndarray) -> np.ndarray:
-    sizes = np.diff(near.indptr)
-    highest = smooth = near @ vps / sizes  # One landmark's value is noisy.
-    for _ in range(_APART):
-        highest = np.maximum.reduceat(highest[near.indices], near.indptr[:-1])
     background = np.log(vps + 1e-30)  # A geometric mean, which the peaks hardly raise.
     for _ in range(_BACKGROUND_MOVES):
-        background = near @ background / sizes
-    found = np.flatnonzero((smooth == highest) & (smooth > _PROMINENCE * np.exp(background)))
-    tops = [max(near[[each]].indices, key=vps.__getitem__) for each in found]
-    return np.array(sorted(set(tops), key=vps.__getitem__, reverse=True), int)
+        background = near @ background / np.diff(near.indptr)
+    found = np.flatnonzero(
+        vps > np.maximum(_PROMINENCE * np.exp(background), _DIP * _passes(near, vps))
+    )
+    return found[np.argsort(-vps[found])]
+
+
+def _passes(near: sparse.csr_array, heights: np.ndarray) -> np.ndarray:
+    """[L]: how far down one must go to reach something higher. Lowers a flood, and joins islands."""
+    passes, summit = np.zeros(len(heights)), np.full(len(heights), -1)
+    for at in np.argsort(-heights):
+        summit[at] = at
+        met = np.unique(summit[near.indices[near.indptr[at] : near.indptr[at + 1]]])
+        met = met[met >= 0]
+        top = met[heights[met].argmax()]
+        passes[met[met != top]] = heights[at]
+        summit[np.isin(summit, met)] = top
+    return passes

@@ -22,7 +22,7 @@ from jaxvps.deep.subgoals import Subgoals, find_subgoals
 from jaxvps.deep.training import Training, of_action
 from jaxvps.errors import InputError
 from jaxvps.files import PathLike, Table, load_arrays, save_arrays
-from jaxvps.networks.embedding import BLOCK, Embedding, in_blocks
+from jaxvps.networks.embedding import BLOCK, Embedding, in_blocks, is_image
 from jaxvps.networks.storage import load_network, network_fields
 from jaxvps.networks.vps import VPSNetwork
 
@@ -73,7 +73,7 @@ class DeepVPS:
         if self.subgoals is not None:
             lines.append(f"Distinct bottlenecks: {len(self.subgoals.vps):,}")
             if not self.subgoals:
-                lines.append("No observation's VPS stands twice as high as its surroundings'.")
+                lines.append("No observation's VPS stands out from its surroundings.")
             shown = zip(
                 *(self.subgoal_table()[name][:8] for name in ("observation", "vps")), strict=True
             )
@@ -84,6 +84,8 @@ class DeepVPS:
         assert self.subgoals is not None
         with np.printoptions(precision=4, threshold=32, edgeitems=1, legacy="1.25"):
             texts = [" ".join(str(each).split()) for each in self.subgoals.observations]
+        if is_image(self.observation_shape):
+            texts = [f"image {number}" for number in range(len(texts))]
         ranks = 1 + np.arange(len(texts))
         return {"rank": ranks, "vps": self.subgoals.vps, "observation": np.array(texts, str)}
 

@@ -75,7 +75,9 @@ def edge_matrix(
 
 def node_ids(nodes: Sequence[Any]) -> np.ndarray:
     """[S]: names as they are. NumPy would turn mixed ones into text, and tuples into rows."""
-    are_integers = all(isinstance(node, int | np.integer) and abs(node) < 2**63 for node in nodes)
+    are_integers = all(
+        isinstance(node, int | np.integer) and abs(int(node)) < 2**63 for node in nodes
+    )
     return np.array(nodes, np.int64) if are_integers else np.fromiter(nodes, object, len(nodes))
 
 

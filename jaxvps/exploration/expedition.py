@@ -66,7 +66,7 @@ class Expedition:
     def start(self) -> Journey:
         self._episodes_are_live = self.env.pure  # A checkpoint cannot bring back an emulator's.
         position = _reset(self.env, self.rounds.seed, 0)
-        self._raise_errors(0, position.now.observation)
+        self._raise_errors(np.zeros(1, int), position.now.observation[None])
         return Journey(position, self.rounds.start(), np.int64(0), np.int64(0))
 
     def rounds_until(self, journey: Journey, stop: int) -> Iterator[tuple[Journey, Step]]:
@@ -84,16 +84,21 @@ class Expedition:
             rows = jax.tree.map(
                 operator.itemgetter(slice(int(replay.added))), jax.device_get(replay.steps)
             )
-            self._raise_errors(end, rows.observation)
+            self._raise_errors(
+                steps + np.cumsum([0, *(~rows.first[1:]).sum(axis=1)]), rows.observation
+            )
             moves = Moves.of(rows.exact, rows.action, rows.first, rows.terminated)
             time, steps = time + len(rows.first) - 1, steps + len(moves.action)
             known = self.rounds.learn(known, moves)
             yield Journey(position, known, time, steps), rows
 
-    def _raise_errors(self, step: int, observations: Any) -> None:
-        with by_step(step):
+    def _raise_errors(self, steps: np.ndarray, observations: Any) -> None:
+        """For `observations` [T, E, ...], and the steps [T] that had been taken by each row."""
+        with by_step(steps[-1]):
             self.env.raise_errors()
-            if not np.isfinite(observations).all():
+        is_finite = np.isfinite(observations).reshape(len(steps), -1).all(axis=1)
+        with by_step(steps[is_finite.argmin()]):
+            if not is_finite.all():
                 raise InputError("the environment gave an observation that is NaN or infinite.")
 
 

@@ -95,7 +95,8 @@ class Domain:
     def from_arrays(cls, arrays: dict[str, Any]) -> Self:
         scalars = {name: arrays[name].item() for name in ("logged", "game", "is_graph")}
         scalars["shape"] = tuple(map(int, arrays["shape"]))
-        return cls(**arrays | scalars | {"layout": Layout.stored(arrays.get("layout", ""))})
+        scalars["layout"] = Layout.stored(arrays.get("layout", ""))
+        return cls(**arrays | scalars)
 
     def __hash__(self) -> int:  # By content, so that compiled code serves a second set of options.
         return hash(self._digest)

@@ -58,7 +58,7 @@ class Drawing(NamedTuple):
             axes.bbox.width / axes.figure.dpi / 2.5, 1
         )
         dots = axes.scatter(
-            *self.points.T, size, edgecolors="#505050", linewidths=0.2, zorder=2, **shades
+            *self.points.T, s=size, edgecolors="#505050", linewidths=0.2, zorder=2, **shades
         )
         axes.set_axis_off()
         if label:
@@ -70,10 +70,15 @@ class Drawing(NamedTuple):
     def name(self, axes: Axes, states: np.ndarray, names: Sequence[Any], title: str) -> None:
         """Rings and numbers the first few of `states`, and names them in a key."""
         points = self.at(states[:MOST_NAMED])
-        axes.scatter(*points.T, 70, facecolors="none", edgecolors=RED, zorder=3)
+        axes.scatter(*points.T, s=70, facecolors="none", edgecolors=RED, zorder=3)
         box = {"boxstyle": "round,pad=0.1", "facecolor": "white", "linewidth": 0, "alpha": 0.8}
         for rank, point in enumerate(points, start=1):
-            text = {"textcoords": "offset points", "fontsize": SMALL, "color": RED, "bbox": box}
+            text: Any = {
+                "textcoords": "offset points",
+                "fontsize": SMALL,
+                "color": RED,
+                "bbox": box,
+            }
             axes.annotate(str(rank), point, (5, 5), **text)
         ring = Line2D([], [], linestyle="", marker="o", color=RED, markerfacecolor="none")
         labels = [

@@ -56,11 +56,11 @@ def draw_on_map(axes: Axes, free: np.ndarray, view: View, fineness: int = 1) -> 
 
 def draw_on_points(axes: Axes, points: np.ndarray, view: View) -> None:
     """One option at observations, along two coordinates [N, 2]."""
-    dots = axes.scatter(*points.T, 14, view.rank, cmap=_BLUES, linewidths=0, rasterized=True)
+    dots = axes.scatter(*points.T, s=14, c=view.rank, cmap=_BLUES, linewidths=0, rasterized=True)
     axes.figure.colorbar(dots, ax=axes, label=_POTENTIAL, ticks=[0, 1])
     for where, colour in ((view.offered, "black"), (~view.offered & ~view.ends, _FAINT)):
-        axes.scatter(*points[where].T, 0.8, colour, linewidths=0, rasterized=True)
-    axes.scatter(*points[view.ends].T, 6, **view.end_mark)
+        axes.scatter(*points[where].T, s=0.8, c=colour, linewidths=0, rasterized=True)
+    axes.scatter(*points[view.ends].T, s=6, **view.end_mark)
     axes.set(xlabel="Coordinate 0", ylabel="Coordinate 1")
     _add_key(axes, ".")
 
@@ -115,9 +115,11 @@ def _mark(axes: Axes, cells: np.ndarray, view: View, step: int, squares_per_inch
     """Arrows or, where they would be too small, dots. And a cross where an option ends."""
     size, moving = (50 * step / squares_per_inch) ** 2, ~view.ends
     is_fine = view.ends.shape[-1] > _MOST_ARROWS
-    axes.scatter(*cells[view.ends].T[::-1], min(size, 40), rasterized=is_fine, **view.end_mark)
+    axes.scatter(*cells[view.ends].T[::-1], s=min(size, 40), rasterized=is_fine, **view.end_mark)
     if is_fine:
-        axes.scatter(*cells[view.offered].T[::-1], size / 4, "black", linewidths=0, rasterized=True)
+        axes.scatter(
+            *cells[view.offered].T[::-1], s=size / 4, c="black", linewidths=0, rasterized=True
+        )
     elif moving.any():
         arrows, ink = 0.7 * step * _ARROWS[view.action[moving]].T, view.offered[moving][:, None]
         style: Any = {"units": "x", "width": 0.08 * step, "headwidth": 4, "headlength": 4.5}
@@ -136,7 +138,7 @@ def _mark_graph(
         style: Any = {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.005}
         ink = np.where(view.offered[moving], "black", _FAINT)
         axes.quiver(*tails.T, *steps.T, color=ink, zorder=3, headwidth=5, **style)
-    axes.scatter(*drawing.at(states[view.ends[states]]).T, 12, zorder=4, **view.end_mark)
+    axes.scatter(*drawing.at(states[view.ends[states]]).T, s=12, zorder=4, **view.end_mark)
 
 
 def _add_key(owner: Any, mark: str, with_shade: bool = False) -> None:

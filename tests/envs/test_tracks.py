@@ -76,7 +76,7 @@ def test_titles_totals_and_other_headers(tmp_path):
     text = "Visits in 2024\n\n" + text_of("%s", header="Who;At;Seen") + "\n\nTotal;;9\n"
     columns = {"episode": "who", "time": "at", "state": "seen"}
     assert_follows(load(tmp_path, text, columns=columns), COUNTS)
-    with pytest.raises(jaxvps.InputError, match="'moment' is missing. It has: Who, At, Seen"):
+    with pytest.raises(jaxvps.InputError, match=r"'moment' is missing\. It has: Who, At, Seen"):
         load(tmp_path, text, columns=columns | {"time": "moment"})
 
 

@@ -44,6 +44,7 @@ class HostVectorEnv:
         self._blank = jax.tree.map(lambda leaf: np.stack([leaf] * num_envs), TimeStep(*one))
         self._ended = np.zeros(num_envs, bool)
         self._error: Exception | None = None
+        self._blank_steps = 0  # Since that error.
 
     def reset(self, key: jax.Array) -> tuple[tuple[()], TimeStep]:
         return (), self._call_back(self.reset_on_host, jax.random.key_data(key))
@@ -54,10 +55,10 @@ class HostVectorEnv:
     def raise_errors(self) -> None:
         jax.effects_barrier()
         error, self._error = self._error, None
-        if isinstance(error, InputError):
-            raise error
         if error is not None:
-            raise named_error(error) from error
+            named = error if isinstance(error, InputError) else named_error(error)
+            vars(named)["steps_ago"], self._blank_steps = self._blank_steps, 0
+            raise named from (error.__cause__ if named is error else error)
 
     def reset_on_host(self, entropy: Any) -> TimeStep:
         """A reset with NumPy arrays in and out, for loops written in Python."""
@@ -84,6 +85,8 @@ class HostVectorEnv:
                     return function(value)
                 except Exception as error:  # XLA would bury it, and fail every later callback.
                     self._error = error
+            else:
+                self._blank_steps += self.num_envs
             return self._blank
 
         return io_callback(guarded, self._blank, argument, ordered=True)

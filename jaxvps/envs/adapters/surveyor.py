@@ -174,7 +174,7 @@ class Surveyor:
         result = self.env.step(self.first_action + int(allowed.argmax()))
         check_step(result)
         if np.ndim(result[1]):
-            self.env = gymnasium.wrappers.TransformReward(self.env, np.squeeze)
+            self.env = gymnasium.wrappers.TransformReward(self.env, np.squeeze)  # type: ignore[arg-type]
         self._state = self._restart()
 
     def _restart(self) -> int:

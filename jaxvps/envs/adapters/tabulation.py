@@ -54,7 +54,7 @@ def _rounds(surveyor: Surveyor, steps: int) -> Iterator[Any]:
     yield int(np.clip(_LEAST_STEPS // max(moves, 1), ENOUGH_VISITS, _MOST_TRIES))
     if (is_random := surveyor.varies()).any():
         is_random |= is_random.sum() > _FEW * moves
-        affordable = (steps - surveyor.steps) // 2 // min(is_random.sum(), moves)
+        affordable = (steps - surveyor.steps) // 2 // int(min(is_random.sum(), moves))
         yield np.where(is_random, min(affordable, _MOST_TRIES), 0)
 
 
