@@ -1,9 +1,10 @@
 """Each result on Matplotlib axes of your own. With no `ax`, a function makes a figure."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
+from matplotlib.axes import Axes
 
 from jaxvps.core import xla
 from jaxvps.core.spaces import Box
@@ -21,9 +22,6 @@ from jaxvps.report.graphs import MOST_NAMED, Drawing
 from jaxvps.report.style import COLUMN, RED, set_title, shortened
 from jaxvps.tabular.scores import Bottlenecks
 from jaxvps.tabular.subgoals import ways
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _WALKS, _LENGTH = 32, 100  # That show where an environment's observations lie.
 

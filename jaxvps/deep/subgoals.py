@@ -71,7 +71,7 @@ def _peaks(near: sparse.csr_array, vps: np.ndarray) -> np.ndarray:
 
 
 def _passes(near: sparse.csr_array, heights: np.ndarray) -> np.ndarray:
-    """[L]: how far down one must go to reach something higher. Lowers a flood, and joins islands."""
+    """[L]: how far down one must go to reach something higher. Islands join as a flood falls."""
     passes, summit = np.zeros(len(heights)), np.full(len(heights), -1)
     for at in np.argsort(-heights):
         summit[at] = at
