@@ -18,12 +18,15 @@ from jaxvps.deep import vps as deep
 from jaxvps.deep.experience import gather
 from jaxvps.deep.scoring import find_peaks
 from jaxvps.deep.settings import DeepSettings
+from jaxvps.envs.adapters import atari
+from jaxvps.envs.branches import with_recording
 from jaxvps.envs.registry import resolve
 from jaxvps.report import frames
 from jaxvps.report.style import figure
 
 SHORT_DISCOUNT = 0.9
 LARGE_CHANGE = 5  # Times the median.
+STARTS_SHARE = 0.75  # Of a recording. Its last part gives no starts.
 SHOWN_PEAKS, SHOWN_STEPS = 6, 2500
 
 
@@ -43,9 +46,9 @@ def large_change_soon(experience):
     return atari_events.soon(large, first).astype(np.float32)
 
 
-def predictors(game, seed):
+def predictors(game, seed, starts):
     """Networks that score frames, from one walk, and the processor time that VPS took in all."""
-    began, problem = time.process_time(), resolve(game)
+    began, problem = time.process_time(), with_recording(resolve(game), starts)
     settings = DeepSettings.of(problem, "default", {})
     experience = gather(problem, settings, seed, Run())
     models = {"VPS": deep.learn_vps(experience, settings, seed, Run())}
@@ -85,10 +88,18 @@ def draw(stem, play, vps):
 
 def rows(arguments):
     game = arguments.game
-    plays = [atari_events.machine_play(game, arguments.test_steps)]
+    plays, starts = [], None
+    if arguments.starts:
+        actions, whole = np.load(arguments.starts), atari_events.human_play(game, arguments.starts)
+        starts = actions[: int(STARTS_SHARE * len(actions))]
+        cut = len(starts) // atari.FRAME_SKIP
+        for name, part in (("held-out human", slice(cut, None)), ("human, as starts", slice(cut))):
+            plays.append(atari_events.Play(name, *(column[part] for column in whole[1:])))
+    else:
+        plays.append(atari_events.machine_play(game, arguments.test_steps))
     plays += [atari_events.human_play(game, path) for path in arguments.human]
     for seed in arguments.seeds:
-        models, seconds = predictors(game, seed)
+        models, seconds = predictors(game, seed, starts)
         for play in plays:
             for name, model in models.items():
                 scores = model.vps(play.frames).mean(axis=1)
@@ -103,8 +114,9 @@ def rows(arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("game", choices=atari_events.atari.ADDRESSES)
+    parser.add_argument("game", choices=atari.ADDRESSES)
     parser.add_argument("--human", nargs="*", default=[], help=".npy files of actions")
+    parser.add_argument("--starts", help="such a file, along which the walks begin")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--test-steps", type=int, default=64_000)
     parser.add_argument("--out", type=Path, default=Path("results/atari_bottlenecks"))

@@ -8,10 +8,9 @@ from scipy import stats
 
 from jaxvps.deep.scoring import find_peaks
 from jaxvps.envs.adapters import atari
-from jaxvps.envs.files.recordings import Picture
+from jaxvps.envs.files.pictures import Picture
 
 HORIZON = 4  # Steps.
-FRAME_SKIP = 4
 TEST_SEED = 10_000
 
 
@@ -57,7 +56,7 @@ def machine_play(game, steps, num_envs=16):
 
 def human_play(game, path):
     """A recording of one action for each emulator frame, seen at every fourth as in training."""
-    screens, ram = zip(*list(atari.replay(game, np.load(path)))[::FRAME_SKIP], strict=True)
+    screens, ram = zip(*list(atari.replay(game, np.load(path)))[:: atari.FRAME_SKIP], strict=True)
     frames = np.array([Picture((84, 84), 255).convert(screen) for screen in screens], np.uint8)
     first = np.arange(len(frames)) == 0
     return Play("human", frames, events(game, np.array(ram), first), first)

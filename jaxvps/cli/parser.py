@@ -89,6 +89,9 @@ def _add_command(commands: Any, name: str, is_named: bool) -> argparse.ArgumentP
         parser.add_argument("--directed", action="store_true", help="for an edge list")
         help_line = "whether 01/02/2024 is in February"
         parser.add_argument("--day-first", action=argparse.BooleanOptionalAction, help=help_line)
+    if name in ("bottlenecks", "discover"):
+        help_line = "a recording of actions, along which the random walks begin"
+        parser.add_argument("--starts", metavar="PLAY.npy", help=help_line)
     if name == "discover":
         help_line = f"{', '.join(module.METHODS)} (vps-select on finite MDPs, else vps)"
         parser.add_argument("--method", metavar="M", help=help_line)

@@ -13,6 +13,7 @@ from jaxvps.deep import vps as networks
 from jaxvps.deep.experience import gather
 from jaxvps.deep.settings import DeepSettings
 from jaxvps.deep.vps import DeepVPS, learn_vps, with_subgoals
+from jaxvps.envs.branches import recording_digest, with_recording
 from jaxvps.envs.goals import Place, with_task
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.envs.problem import Problem
@@ -31,6 +32,7 @@ def find_bottlenecks(
     *,
     seed: int = 0,
     start: Place | None = None,
+    starts: Any = None,
     preset: str = "default",
     out: PathLike | None = None,
     callback: Callback | None = None,
@@ -43,11 +45,14 @@ def find_bottlenecks(
 
     A finite MDP gives `Bottlenecks`, and takes the fields of `BottleneckSettings` as keywords.
     So does a small discrete simulator, which is tabulated. Any other environment gives trained
-    networks, and takes those of `DeepSettings`. `start` fixes the start on a map. `columns`,
+    networks, and takes those of `DeepSettings`. `start` fixes the start on a map. `starts` is a
+    recording of actions, or its .npy file, along which the random walks begin. `columns`,
     `directed` and `day_first` are those of `load_mdp`.
     """
     problem = resolve(env, columns, directed, day_first)
-    problem = with_task(tabulated_if_small(problem, SETTINGS, overrides, seed), start)
+    if starts is None:
+        problem = tabulated_if_small(problem, SETTINGS, overrides, seed)
+    problem = with_recording(with_task(problem, start), starts)
     find = _on_table if problem.is_finite else _on_arrays
     job = {"out": out, "command": "bottlenecks", "seed": seed, "callback": callback}
     return find(problem, preset, overrides, job)
@@ -88,8 +93,9 @@ def _on_arrays(
     settings = DeepSettings.of(problem, preset, overrides)
     refuse_unknown(overrides, settings)
     problem = settings.applied_to(problem)
+    recorded = {"starts": recording_digest(problem), **settings.as_dict()}
     with open_run(
-        **job, **known_as(problem, job["out"]), settings=settings.as_dict(), extendable=("steps",)
+        **job, **known_as(problem, job["out"]), settings=recorded, extendable=("steps",)
     ) as run:
         if run.folder and run.finished:
             return load_bottlenecks(run.folder)

@@ -12,6 +12,7 @@ from jaxvps.core.loop import Callback
 from jaxvps.core.settings import DEEP, FINITE, Groups, is_paper, refuse_unknown
 from jaxvps.deep import vps as networks
 from jaxvps.deep.settings import DeepOptionSettings
+from jaxvps.envs.branches import recording_digest, with_recording
 from jaxvps.envs.goals import Place, with_task
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.envs.problem import Problem
@@ -41,6 +42,7 @@ def discover(
     seed: int = 0,
     *,
     start: Place | None = None,
+    starts: Any = None,
     preset: str = "default",
     out: PathLike | None = None,
     callback: Callback | None = None,
@@ -53,8 +55,8 @@ def discover(
 
     A finite MDP gives an `OptionSet`, and takes the fields of `OptionSettings` and of the method's
     own settings as keywords. So does a small discrete simulator, which is tabulated. Any other
-    environment gives option networks, and takes those of `DeepOptionSettings`. `start` fixes the
-    start on a map. `columns`, `directed` and `day_first` are those of `load_mdp`.
+    environment gives option networks, and takes those of `DeepOptionSettings`. The other keywords
+    are those of `find_bottlenecks`.
 
     `method` is a name or a function of your own. The default is "vps-select" on a finite MDP. It
     is "vps" elsewhere, under the paper's preset, and with a setting that selection does not use.
@@ -62,7 +64,9 @@ def discover(
     if num_options is not None:
         overrides["num_options"] = num_options
     problem = resolve(env, columns, directed, day_first)
-    problem = with_task(tabulated_if_small(problem, SETTINGS, overrides, seed), start)
+    if starts is None:
+        problem = tabulated_if_small(problem, SETTINGS, overrides, seed)
+    problem = with_recording(with_task(problem, start), starts)
     if method is None:
         is_plain = is_paper(preset) or not problem.is_finite or _LEARNER_SETTINGS & set(overrides)
         method = "vps" if is_plain else "vps-select"
@@ -122,7 +126,11 @@ def _on_arrays(
     request = array_request(problem, method, job["seed"], preset, overrides)
     refuse_unknown(overrides, request.settings)
     identity = function_identity(chosen) if callable(chosen) else chosen
-    recorded = {"method": identity, **request.settings.as_dict()}
+    recorded = {
+        "method": identity,
+        "starts": recording_digest(problem),
+        **request.settings.as_dict(),
+    }
     with open_run(
         **job, **known_as(problem, job["out"]), settings=recorded, extendable=("option_steps",)
     ) as run:

@@ -15,7 +15,7 @@ from jaxvps.deep.scoring import Scores, score_frames
 from jaxvps.deep.settings import DeepSettings
 from jaxvps.deep.vps import DeepVPS
 from jaxvps.envs.files import recordings
-from jaxvps.envs.files.recordings import Picture
+from jaxvps.envs.files.pictures import Picture
 from jaxvps.envs.problem import Problem
 from jaxvps.envs.registry import resolve
 from jaxvps.errors import InputError

@@ -18,6 +18,7 @@ from jaxvps.deep.far_walks import walk_everywhere
 from jaxvps.deep.fourier import FourierRewards, draw_rewards
 from jaxvps.deep.settings import DeepSettings
 from jaxvps.deep.transitions import all_observations, log_replay, random_walk
+from jaxvps.envs.branches import branching
 from jaxvps.envs.problem import Problem
 from jaxvps.errors import InputError
 from jaxvps.networks.embedding import in_blocks
@@ -52,12 +53,14 @@ class Experience(NamedTuple):
 
 def gather(problem: Problem, settings: DeepSettings, seed: int, run: Run) -> Experience:
     """The problem's log, or else random walks in it."""
+    is_plain = problem.recording is None
     if problem.log:
         replay, uniform_actions = log_replay(problem.log, problem.action_space), 1
-    elif settings.explore and isinstance(actions := problem.action_space, Discrete):
+    elif settings.explore and is_plain and isinstance(actions := problem.action_space, Discrete):
         replay, uniform_actions = walk_everywhere(problem, settings, seed, run), actions.size
     else:
-        env = problem.simulate(settings.num_envs, seed)
+        sizes = settings.num_envs, seed, settings.branch_length, settings.frame_skip
+        env = problem.simulate(settings.num_envs, seed) if is_plain else branching(problem, *sizes)
         replay = random_walk(env, settings.frames, seed, run)
         uniform_actions = env.action_space.size if isinstance(env.action_space, Discrete) else 1
     _return_freed_memory()

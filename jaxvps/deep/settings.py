@@ -71,6 +71,8 @@ class DeepSettings(Settings):
         True, "where a random walk stays near its start, begin walks wherever options can go"
     )
     num_envs: int = setting(64, "copies of the environment that walk side by side", COUNT)
+    branch_length: int = setting(50, "steps of each random walk that begins along `starts`", COUNT)
+    frame_skip: int = setting(1, "frames of a game that each action in `starts` lasts", COUNT)
     pixel_noise: float = setting(
         0.0, "Gaussian noise on a map drawn as pixels, as a share of full scale", FRACTION
     )

@@ -50,6 +50,7 @@ class Problem:
     is_game: bool = False
     addresses: Addresses | None = None
     aliases: tuple[str, ...] = ()  # What a run folder of format 1 may call it.
+    recording: np.ndarray | None = None  # Actions, along whose states a learner's walks begin.
     count: Callable[[int, int], FiniteMDP] | None = None  # A table by stepping: the budget, a seed.
 
     @property

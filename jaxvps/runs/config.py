@@ -17,6 +17,7 @@ Config = dict[str, Any]
 _LIBRARIES = ("jax", "jaxlib", "flax", "optax", "numpy", "scipy", "orbax-checkpoint", "gymnax")
 _KINDS = {"format_version": int, "command": str, "env": str, "fingerprint": str, "seed": int}
 _KINDS |= {"settings": dict, "finished": bool}
+_LATER_INPUTS = ("options", "starts")  # A run from before these could be given had none.
 _RECORDS = dict.fromkeys(("results", "pieces", "final_checkpoints"), dict)
 
 
@@ -69,8 +70,7 @@ def is_extension(
         if stored["env"] == asked["env"]:
             refuse(f"{asked['env']} has changed since, or its arguments have, by its fingerprint")
         refuse(f"its environment is {stored['env']!r}, not {asked['env']!r}")
-    # Before `train` took options, it had none.
-    old, new = old | {"options": None} | stored["settings"], new | asked["settings"]
+    old, new = old | dict.fromkeys(_LATER_INPUTS) | stored["settings"], new | asked["settings"]
     # A setting that only one of two releases has, or that the earlier left empty, is no difference.
     known = [name for name in new if name in old and not (earlier and old[name] == "")]
     changed = [name for name in known if old[name] != new[name]]

@@ -9,7 +9,7 @@ import jaxvps
 from jaxvps.envs.adapters import atari
 from jaxvps.envs.adapters.from_gymnasium import GymnasiumVectorEnv
 from jaxvps.envs.adapters.from_gymnax import GymnaxVectorEnv
-from jaxvps.envs.files.recordings import Picture
+from jaxvps.envs.files.pictures import Picture
 from jaxvps.envs.registry import make_env
 from jaxvps.errors import InputError, RunStopped
 

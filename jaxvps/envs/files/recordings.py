@@ -1,10 +1,9 @@
 """A recording of play, streamed as observations like those that a network was trained on."""
 
-import functools
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,39 +11,12 @@ from jaxvps.core.spaces import Discrete
 from jaxvps.core.tracing import derive_key
 from jaxvps.core.xla import jit
 from jaxvps.envs.adapters import atari
+from jaxvps.envs.files.pictures import Picture
 from jaxvps.envs.files.videos import read_video
 from jaxvps.errors import InputError
 
 if TYPE_CHECKING:
     from jaxvps.envs.problem import Problem
-
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # BT.601, as in ALE and OpenCV.
-
-
-class Picture(NamedTuple):
-    """The images that a network was trained on."""
-
-    shape: tuple[int, ...]  # [H, W], [H, W, C] or [C, H, W].
-    white: float  # 255 or 1.
-
-    def convert(self, frame: np.ndarray, white: float = 255) -> np.ndarray:
-        """A frame [H, W] or [H, W, C] of any size, greyed and resized by area as in training."""
-        channels_first = len(self.shape) == 3 and self.shape[0] < self.shape[2]
-        height, width, channels = (*np.roll(self.shape, -int(channels_first)), 1)[:3]
-        if channels not in (1, 3):
-            raise InputError(
-                f"the run's observations have {channels} channels, which a picture cannot supply. "
-                f"Pass a .npy of observations [T, {', '.join(map(str, self.shape))}]."
-            )
-        planes = np.moveaxis(np.atleast_3d(frame), -1, 0)
-        colours = 3 if len(planes) >= 3 else 1  # A further channel is alpha.
-        planes = planes[:colours].astype(np.float32)
-        planes = _areas(planes.shape[1], height) @ planes @ _areas(planes.shape[2], width).T
-        if len(planes) > channels:
-            planes = np.tensordot(_LUMA, planes, 1)
-        planes = np.broadcast_to(planes * (self.white / white), (channels, height, width))
-        image = (planes if channels_first else np.moveaxis(planes, 0, -1)).reshape(self.shape)
-        return np.rint(image) if self.white > 1 else image
 
 
 def read_array(path: Path) -> np.ndarray:
@@ -104,11 +76,3 @@ def replayed_frames(
         observation = np.asarray(seen.observation)[0]
         env.raise_errors()
         yield observation
-
-
-@functools.lru_cache(maxsize=4)
-def _areas(old: int, new: int) -> np.ndarray:
-    """[new, old]: the share of each new pixel that each old one covers."""
-    edges = np.linspace(0, old, new + 1)[:, None]
-    covered = np.clip(edges - np.arange(old), 0, 1)
-    return (np.diff(covered, axis=0) * (new / old)).astype(np.float32)
