@@ -17,6 +17,7 @@ from jaxvps.core.layout import Layout
 from jaxvps.core.sampling import Stream
 from jaxvps.core.simulator import VectorEnv
 from jaxvps.core.spaces import Box, Discrete, Space
+from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.errors import InputError
 
 
@@ -37,6 +38,13 @@ def policy_arrays(states: list[TrainState], env: VectorEnv) -> dict[str, Any]:
         "first_observation": getattr(env, "first_observation", 0),
         "first_action": getattr(env, "first_action", 0),
     }
+
+
+def simulator_arrays(mdp: FiniteMDP) -> dict[str, Any]:
+    """What lets a policy from a tabulated simulator act in the simulator itself."""
+    assert mdp.action_ids is not None
+    layout = mdp.layout.text if mdp.layout else ""
+    return {"states": mdp.observations, "layout": layout, "first_action": mdp.action_ids[0]}
 
 
 def _named(params: Any) -> dict[str, Any]:
@@ -76,6 +84,7 @@ class Policy:
         self.params = jax.device_put(self._restore(flatten_dict(own, sep="/")))
         self._first = int(arrays["first_observation"]), int(arrays["first_action"])
         self._layout = Layout.stored(arrays.get("layout", ""))
+        self._states: Any = arrays.get("states")
         self._stream, self._calls = Stream.of(seed), 0
         self._act = xla.jit(self._act_once)
         self._blank = xla.jit(lambda: self.agent.blank_memory(1))()
@@ -92,7 +101,9 @@ class Policy:
 
     def __call__(self, observation: Any) -> Any:
         forks.require_jax("a policy")
-        if self._layout:
+        if self._states is not None:
+            observation = self._state_of(observation)
+        elif self._layout:
             observation = self._layout.flat(observation)
         elif isinstance(observation, Mapping) and "image" in observation:  # Farama's MiniGrid.
             observation = observation["image"]
@@ -109,6 +120,17 @@ class Policy:
         )
         is_discrete = isinstance(self.agent.action_space, Discrete)
         return int(action) + self._first[1] if is_discrete else np.array(action)
+
+    def _state_of(self, observation: Any) -> int:
+        if self._layout and not isinstance(observation, int | np.integer):
+            state = int(self._layout.find(observation, self._states))
+        elif self._layout:
+            state = int(observation)
+        else:
+            state = int(np.append(np.flatnonzero(self._states == observation), -1)[0])
+        if state < 0:
+            raise InputError(f"the policy's table has no state for the observation {observation}.")
+        return state
 
     def _restore(self, stored: Mapping[str, np.ndarray]) -> Any:
         """The stored arrays, in the pytree that the agent's `init` makes."""

@@ -67,7 +67,7 @@ def load_bottlenecks(folder: PathLike) -> Any:
         return DeepVPS.load(folder)
     stored = load_arrays(Path(folder, _ARRAYS))
     texts = str(stored.get("reason", "")), tuple(map(str, stored.get("notes", ())))
-    return Bottlenecks(stored["table"], stored["subgoals"], *texts)
+    return Bottlenecks(stored["table"], stored["subgoals"], *texts, str(stored.get("edges", "")))
 
 
 def _on_table(

@@ -37,6 +37,8 @@ def entries_of(methods: Any) -> dict[str, Entry]:
         methods = dict(zip(labels, listed, strict=True))
     if not methods:
         raise InputError("there is no method to compare.")
+    if not all(str(label).strip() for label in methods):
+        raise InputError("a method's label is empty.")
     return {str(label): _entry(method) for label, method in methods.items()}
 
 
@@ -54,7 +56,7 @@ def _entry(method: Any) -> Entry:
 
 
 def _has_settings(method: Any) -> bool:
-    return isinstance(method, tuple) and len(method) == 2 and isinstance(method[1], Mapping)
+    return isinstance(method, tuple | list) and len(method) == 2 and isinstance(method[1], Mapping)
 
 
 def _label(method: Any) -> str:

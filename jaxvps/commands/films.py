@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -9,10 +10,10 @@ import numpy as np
 
 from jaxvps.envs.adapters.as_gymnasium import GymnasiumEnv
 from jaxvps.envs.goals import Place, with_task
-from jaxvps.envs.registry import resolve
+from jaxvps.envs.registry import load_mdp, resolve
 from jaxvps.errors import InputError
 from jaxvps.files import PathLike
-from jaxvps.options.base import Options
+from jaxvps.options.base import Options, require_option
 from jaxvps.options.gymnasium_wrapper import GymnasiumOptions
 from jaxvps.report import training
 
@@ -64,7 +65,7 @@ def record_option(
         from jaxvps.tabular.subgoals import ways
 
         steps = list(moments)
-        states = [moment.observation for moment in steps]
+        states = [mdp.state_of(moment.observation) for moment in steps]
         frames: Iterable[Any] = Drawing.around(ways(mdp), states).frames(states)
     elif played.render_mode != "rgb_array":
         raise InputError(_NO_FRAMES)
@@ -99,8 +100,10 @@ def record_episode(
 
 def _playable(source: Any, start: Place | None, render_mode: str | None = None) -> gymnasium.Env:
     """The user's own environment where there is one, and else ours."""
-    if start is not None:
-        return GymnasiumEnv(with_task(resolve(source), start), render_mode)
+    if start is not None:  # A simulator cannot be put there, but its table can.
+        problem = resolve(source)
+        problem = resolve(load_mdp(problem)) if problem.count else problem
+        return GymnasiumEnv(with_task(problem, start), render_mode)
     if isinstance(source, gymnasium.Env):
         return source
     if callable(source) and isinstance(env := source(), gymnasium.Env):
@@ -126,8 +129,10 @@ def _playable(source: Any, start: Place | None, render_mode: str | None = None) 
 def _moments(
     env: gymnasium.Env, options: Options, option: int, seed: int, stays: bool, max_steps: int
 ) -> Iterator[Moment]:
-    if not 0 <= option < len(options):
-        raise InputError(f"there is no option {option} among {len(options)}.")
+    require_option(options, option)
+    # The user's own environment shows its own observations, and our table has names for them.
+    mdp = env.mdp if isinstance(env, GymnasiumEnv) else None
+    shown = (lambda state: mdp.state_names[[state]].tolist()[0]) if mdp else lambda seen: seen
     played, random = GymnasiumOptions(env, options), np.random.default_rng(seed)
     count = int(env.action_space.n)  # type: ignore[attr-defined]
     choice, (observation, _) = count + option, played.reset(seed=seed)
@@ -144,23 +149,28 @@ def _moments(
             observation, _, *ends, _ = played.step(random.choice(offered))
         if any(ends):
             observation, _ = played.reset()
-    yield Moment(observation, None, 0.0)
+    yield Moment(shown(observation), None, 0.0)
     for _ in range(max_steps):
         action = int(played.menu.action[choice])
         observation, reward, *ends, _ = played.step(action)
-        yield Moment(observation, action + int(env.action_space.start), reward)  # type: ignore[attr-defined]
+        yield Moment(shown(observation), action + int(env.action_space.start), reward)  # type: ignore[attr-defined]
         if any(ends) or played.menu.termination[choice] >= 1:
             return
 
 
 def _frame(env: gymnasium.Env) -> np.ndarray:
     try:
-        return np.array(env.render())  # It may draw every frame into one array.
+        frame = np.array(env.render())  # It may draw every frame into one array.
     except gymnasium.error.DependencyNotInstalled as error:
         raise InputError(f"the environment cannot draw itself: {error}") from error
+    if frame.ndim not in (2, 3) or frame.dtype != np.uint8:
+        raise InputError("the environment's render must return an image of uint8.")
+    return frame
 
 
 def _write(path: PathLike, frames: list[Any], options: list[int | None], env: Any) -> None:
     from jaxvps.report.frames import write_gif
 
+    if Path(path).suffix.lower() not in ("", ".gif"):
+        raise InputError(f"a film is a GIF, so {path} must end in .gif.")
     write_gif(path, training.option_frames(frames, options), env.metadata.get("render_fps", 10))

@@ -106,7 +106,7 @@ def draw_rollouts(folder: Path, problem: Problem, options: DeepOptions, seed: in
     else:
         frames.path_sheet(
             folder / "options",
-            paths,
+            [problem.coordinates(path)[0] for path in paths],
             titles,
             problem.floor.grid if problem.floor else None,
             f"{problem.name}: each run ends at its dot",

@@ -7,39 +7,43 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from jaxvps.core import xla
+from jaxvps.core.loop import Run
 from jaxvps.core.spaces import Box
+from jaxvps.deep.transitions import all_observations, random_walk
+from jaxvps.deep.vps import DeepVPS
 from jaxvps.envs.mdp import FiniteMDP
 from jaxvps.envs.problem import Problem
 from jaxvps.envs.registry import load_mdp, resolve
 from jaxvps.errors import InputError, unknown_name
 from jaxvps.networks.embedding import in_blocks, is_image
-from jaxvps.options.base import Options
+from jaxvps.options.base import Options, require_option
 from jaxvps.options.option_set import OptionSet
 from jaxvps.report import curves, frames, states, training
 from jaxvps.report import options as pictures
 from jaxvps.report.comparison import shared_curves
 from jaxvps.report.graphs import MOST_NAMED, Drawing
 from jaxvps.report.style import COLUMN, RED, set_title, shortened
-from jaxvps.tabular.scores import Bottlenecks
+from jaxvps.tabular.scores import Bottlenecks, edges_digest
 from jaxvps.tabular.subgoals import ways
 
+_MOST_WRITTEN = 12
 _WALKS, _LENGTH = 32, 100  # That show where an environment's observations lie.
 
 
-def plot_bottlenecks(env: Any, result: Any, ax: Axes | None = None) -> Axes:
+def plot_bottlenecks(env: Any, result: Any, ax: Axes | None = None, **reading: Any) -> Axes:
     """Draws what `find_bottlenecks(env)` returned: VPS, and the subgoals.
 
     A map gets a heat map, any other table a drawing of its graph with the subgoals named, and
-    vectors their first two coordinates.
+    vectors two of their coordinates. `reading` takes `columns`, `directed` and `day_first`.
     """
-    if not isinstance(result, Bottlenecks):
-        problem = resolve(env)
+    if isinstance(result, DeepVPS):
+        problem = resolve(env, **reading)
         return draw_deep_vps(_axes(ax), problem, result, lambda: _observations(problem))
-    mdp, found = load_mdp(env), result.subgoals
-    if len(result.vps) != mdp.num_states:
-        raise InputError(
-            f"the result has {len(result.vps):,} states, and {mdp.name} has {mdp.num_states:,}."
-        )
+    if not isinstance(result, Bottlenecks):
+        raise InputError(f"pass what find_bottlenecks returned, and not a {type(result).__name__}.")
+    mdp, found = load_mdp(env, **reading), result.subgoals
+    if len(result.vps) != mdp.num_states or result.edges not in ("", edges_digest(mdp)):
+        raise InputError(f"the result is not of {mdp.name} as it is read here. Pass the same MDP.")
     ax = _axes(ax)
     if mdp.grid is not None:
         states.draw_field(ax, mdp.grid, result.vps, f"{shortened(mdp.name, 30)}: expected VPS")
@@ -56,11 +60,16 @@ def plot_bottlenecks(env: Any, result: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_option(env: Any, options: Options, option: int, ax: Axes | None = None) -> Axes:
+def plot_option(
+    env: Any, options: Options, option: int, ax: Axes | None = None, **reading: Any
+) -> Axes:
     """Draws one option's potential, where it is offered and where it ends."""
-    if not 0 <= option < len(options):
-        raise InputError(f"there is no option {option} among {len(options)}.")
-    problem = resolve(load_mdp(env) if isinstance(options, OptionSet) else env)
+    require_option(options, option)
+    problem = (
+        resolve(load_mdp(env, **reading))
+        if isinstance(options, OptionSet)
+        else resolve(env, **reading)
+    )
     fitted = options.fitted_to(problem)
     if isinstance(fitted, OptionSet):
         _draw_table_option(ax := _axes(ax), problem.mdp, fitted[option])
@@ -72,7 +81,7 @@ def plot_option(env: Any, options: Options, option: int, ax: Axes | None = None)
         if problem.floor and free is not None:
             pictures.draw_on_map(ax := _axes(ax), free, view, len(free) // len(problem.floor.grid))
         else:
-            pictures.draw_on_points(ax := _axes(ax), np.transpose(frames.plane(seen)), view)
+            pictures.draw_on_points(ax := _axes(ax), *problem.coordinates(seen), view)
     set_title(ax, f"{shortened(problem.name, 30)}: option {option}")
     return ax
 
@@ -125,9 +134,10 @@ def draw_deep_vps(ax: Axes, problem: Problem, model: Any, observations: Any) -> 
         nearest = [np.abs(flat - each.ravel()).sum(axis=1).argmin() for each in found]
         states.ring_states(ax, free, np.array(nearest, int))
     else:
-        frames.draw_points(ax, seen := observations(), model.vps(seen).mean(axis=1), "Mean VPS")
+        vps = model.vps(seen := observations()).mean(axis=1)
+        frames.draw_points(ax, *problem.coordinates(seen), vps, "Mean VPS")
         if len(found):
-            ax.scatter(*frames.plane(found), s=70, facecolors="none", edgecolors=RED)
+            ax.scatter(*problem.coordinates(found)[0].T, s=70, facecolors="none", edgecolors=RED)
     if model.subgoals is not None:
         states.key_to_rings(ax, len(found))
     set_title(ax, shortened(problem.name))
@@ -144,9 +154,9 @@ def table_view(mdp: FiniteMDP, found: OptionSet) -> tuple[pictures.View, np.ndar
 
 def drawing_for(mdp: FiniteMDP, found: OptionSet) -> Drawing:
     """Of a large graph, the part around each option's highest state."""
-    return Drawing.around(
-        ways(mdp), np.nan_to_num(found.potential, nan=-np.inf).argmax(axis=1)[:20]
-    )
+    highest = np.nan_to_num(found.potential, nan=-np.inf).argmax(axis=1)
+    names = mdp.state_names.tolist() if mdp.num_states <= _MOST_WRITTEN else ()
+    return Drawing.around(ways(mdp), highest[:20])._replace(names=names)
 
 
 def _draw_table_option(ax: Axes, mdp: FiniteMDP, one: OptionSet) -> None:
@@ -165,9 +175,6 @@ def _view(found: Options, observations: Any) -> tuple[Any, ...]:
 
 
 def _observations(problem: Problem) -> np.ndarray:
-    from jaxvps.core.loop import Run
-    from jaxvps.deep.transitions import all_observations, random_walk
-
     space = problem.observation_space
     if not isinstance(space, Box) or is_image(space.shape):
         raise InputError(

@@ -87,6 +87,8 @@ def _frames(
                 )
             return recordings.video_frames(path, picture)
         recording = recordings.read_array(path)
+    if model.layout and isinstance(recording, list) and recording and not np.isscalar(recording[0]):
+        recording = model.layout.batch(recording)
     array = np.asarray(recording)
     if array.dtype.kind not in "biuf" or not array.ndim or not array.size:
         raise InputError(

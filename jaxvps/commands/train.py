@@ -15,7 +15,7 @@ from jaxvps.agents.base import Agent, LoopSettings
 from jaxvps.agents.format_1 import migrate
 from jaxvps.agents.guidance import GuidanceSettings
 from jaxvps.agents.guided import Exploring, population_for
-from jaxvps.agents.policy import Policy, policy_arrays
+from jaxvps.agents.policy import Policy, policy_arrays, simulator_arrays
 from jaxvps.agents.registry import AGENTS, agent_class, agent_name, agent_settings
 from jaxvps.commands.exploring import exploring_for, guidance_names
 from jaxvps.commands.identity import known_as
@@ -197,6 +197,8 @@ def train_together(
         metrics["seed"] = np.resize(population.seeds.astype(int), len(metrics["seed"]))
         results, arrays = [], policy_arrays(population.trained(states), population.env)
         arrays["had_options"] = bool(exploring and exploring.name)
+        if problem.is_table and (mdp := problem.mdp).observations is not None:
+            arrays |= simulator_arrays(mdp)
         if problem.is_finite and population.env.pure:
             arrays["return_bounds"] = np.array(return_bounds(problem.mdp, problem.mdp.max_steps))
         for point, run, own in zip(points, runs, lanes, strict=True):

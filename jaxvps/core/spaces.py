@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxvps.core.layout import Layout, space_kind
+from jaxvps.core.layout import Layout
+from jaxvps.core.nested_spaces import space_kind
 from jaxvps.errors import InputError
 
 

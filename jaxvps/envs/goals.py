@@ -100,7 +100,8 @@ def _state(mdp: FiniteMDP, place: Any, role: str) -> int:
                 return mdp.state_of(name)
         first, last = mdp.state_names[[0, -1]]
         kind = "is no map, and its states" if is_pair else "has no such state. Its states"
-        raise InputError(f"the {role} is {place!r}, but {mdp.name} {kind} are {first} to {last}.")
+        listed = f"include {first} and {last}" if mdp.is_graph else f"are {first} to {last}"
+        raise InputError(f"the {role} is {place!r}, but {mdp.name} {kind} {listed}.")
     parts = np.ravel(np.array(place, object)).tolist()
     if len(parts) != 2 or not all(isinstance(part, numbers.Integral) for part in parts):
         raise InputError(f"the {role} on a map must be a (row, column), as in 1,1, not {place!r}.")

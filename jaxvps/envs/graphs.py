@@ -13,7 +13,7 @@ from jaxvps.errors import InputError
 
 MOST_EDGES = 20_000_000
 # Tables are [S, A], so a hub's neighbours cannot each have an action of their own.
-_TABLE_ENTRIES, _FEWEST_ACTIONS = 2**22, 16
+_TABLE_ENTRIES, _FEWEST_ACTIONS = 2**20, 16
 
 
 def graph_mdp(weights: Any, name: str = "graph", ids: np.ndarray | None = None) -> FiniteMDP:

@@ -204,7 +204,7 @@ class FiniteMDP:
             number = self._numbers.get(str(name), -1)
         if number < 0:
             first, last = self.state_names[[0, -1]]
-            raise InputError(f"{self.name} has no state {name!r}. It has {first} to {last}.")
+            raise InputError(f"{self.name} has no state {name!r}. It has {first} and {last}, say.")
         return number
 
     @property

@@ -102,6 +102,14 @@ class Problem:
             return self.log.layout if self.log else None
         return self._one_copy.layout
 
+    def coordinates(self, observations: Any) -> tuple[np.ndarray, list[str]]:
+        """[N, 2] to draw vectors [N, ...] at, with the two names. One number is drawn over time."""
+        vectors = np.reshape(observations, (len(observations), -1))
+        points, names = vectors[:, :2], ["Coordinate 0", "Coordinate 1"][: vectors.shape[1]]
+        if self.layout:
+            points, names = self.layout.coordinates(vectors)
+        return np.c_[points, np.arange(len(points))][:, :2], [*names, "Step"][:2]
+
     @property
     def floor(self) -> Floor | None:
         """The map under pixels or coordinates, for figures and measures of coverage."""

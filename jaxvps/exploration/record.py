@@ -60,7 +60,7 @@ def has_trails(problem: Problem) -> bool:
 def _positions(problem: Problem, places: np.ndarray) -> Any:
     if (grid := grid_of(problem)) is not None:
         return np.argwhere(grid | bool(problem.floor))[places[:, 0]]
-    return places[:, :2] if places.shape[1] > 1 else np.c_[places, np.arange(len(places))]
+    return problem.coordinates(places)[0]
 
 
 def explore_recording(

@@ -16,11 +16,15 @@ from jaxvps.tabular.learners import learn_options
 def table_request(
     mdp: FiniteMDP, method: Method, seed: int, preset: str, overrides: Mapping[str, Any]
 ) -> Request:
-    """Raises if the MDP cannot give that many options, before a long run would find out."""
+    """Raises if the MDP cannot give as many options as are asked for. The default shrinks."""
     request = Request(seed, method.settings.of(mdp, preset, overrides), given=frozenset(overrides))
     if method.takes_number(request) and request.num_options > (
         most := method.capacity(mdp, request)
     ):
+        if most and "num_options" not in overrides:
+            return dataclasses.replace(
+                request, settings=request.settings.override({"num_options": most})
+            )
         raise InputError(
             f"this method gives at most {most} options in {mdp.name}, not {request.num_options}. "
             "Lower num_options."

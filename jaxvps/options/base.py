@@ -62,3 +62,10 @@ class Options(abc.ABC):
             self.write(Path(folder))
         except OSError as error:
             raise InputError(f"cannot write to {folder}: {error}") from error
+
+
+def require_option(options: Any, number: int) -> None:
+    if not isinstance(options, Options):
+        raise InputError(f"pass a set of options, and not a {type(options).__name__}.")
+    if not 0 <= number < len(options):
+        raise InputError(f"there is no option {number} among {len(options)}.")

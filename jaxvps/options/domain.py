@@ -8,7 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from jaxvps.core.layout import Layout, space_kind
+from jaxvps.core.layout import Layout
+from jaxvps.core.nested_spaces import space_kind
 from jaxvps.core.spaces import Discrete, Space
 from jaxvps.envs.files.maps import grid_mdp
 from jaxvps.envs.mdp import FiniteMDP
@@ -124,6 +125,8 @@ class Domain:
         by_id = self.logged or other.logged
         sizes = [(len(each.action_ids), each.num_states) for each in (self, other)]
         kinds = [(each.shape, each.state_ids is None, each.is_graph) for each in (self, other)]
+        if self.is_graph and other.is_graph and sizes[0] != sizes[1]:
+            raise InputError("these options were made for another graph, or its other direction.")
         if kinds[0] != kinds[1] or (sizes[0] != sizes[1] and not by_id):
             raise InputError(f"these options are for {self}, and the environment has {other}.")
         if self.game and other.game and self.game != other.game:

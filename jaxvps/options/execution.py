@@ -27,7 +27,9 @@ def run_option(
 ) -> Rollout:
     """Follows an option from a state in its initiation set until it or the episode ends."""
     if not (0 <= option < len(options) and 0 <= state < mdp.num_states):
-        raise InputError(f"there is no option {option} in state {state}.")
+        raise InputError(
+            f"there is no option {option} in state {state}. mdp.state_of numbers a name."
+        )
     menus, choice = options[option].fitted_to(mdp).menus(mdp), mdp.num_actions
     generator, episode, steps = np.random.default_rng(seed), Episode(mdp, state, 0), []
 

@@ -100,7 +100,7 @@ class OptionSet(Options):
     def fitted_to(self, place: Place) -> OptionSet:
         target, tables = Domain.of(place), {name: np.asarray(t) for name, t in self.tables.items()}
         own = self.domain or target
-        if own.observations is not None and target.state_ids is None:
+        if own.layout and own.state_ids is not None and target.state_ids is None:
             own.as_simulator().positions_in(target)
             return self
         if own.state_ids is None:

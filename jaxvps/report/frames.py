@@ -79,12 +79,12 @@ def path_sheet(
     free: np.ndarray | None,
     title: str,
 ) -> None:
-    """Saves runs of vector observations, over a map of `free` cells or along two coordinates."""
+    """Saves runs [T, 2], over a map of `free` cells if there is one."""
     with _sheet(stem, len(paths), title) as panels:
         for axes in panels[len(paths) :]:
             axes.set_axis_off()
         for axes, path, caption in zip(panels, paths, titles, strict=False):
-            x, y = plane(path)
+            x, y = path.T
             if free is not None:
                 x, y = y, x  # A position is (row, column).
                 extent = (0, free.shape[1], free.shape[0], 0)
@@ -106,13 +106,15 @@ def draw_field(axes: Axes, free: np.ndarray, values: np.ndarray, label: str = ""
         axes.figure.colorbar(image, ax=axes, label=label, shrink=0.8)
 
 
-def draw_points(axes: Axes, observations: np.ndarray, values: np.ndarray, label: str) -> None:
-    """Scatters vector observations along their first two coordinates, the highest on top."""
+def draw_points(
+    axes: Axes, points: np.ndarray, names: Sequence[str], values: np.ndarray, label: str
+) -> None:
+    """Scatters `points` [N, 2] along two named coordinates, the highest on top."""
     order = np.argsort(values)
-    x, y = plane(observations)
-    points = axes.scatter(x[order], y[order], c=values[order], s=4, linewidths=0, rasterized=True)
-    axes.set(xlabel="Coordinate 0", ylabel="Coordinate 1" if observations[0].size > 1 else "Step")
-    axes.figure.colorbar(points, ax=axes, label=label)
+    size = np.clip(4000 / len(np.unique(points, axis=0)), 4, 60)
+    dots = axes.scatter(*points[order].T, c=values[order], s=size, linewidths=0, rasterized=True)
+    axes.set(xlabel=names[0], ylabel=names[1])
+    axes.figure.colorbar(dots, ax=axes, label=label)
 
 
 def draw_scores(axes: Axes, vps: np.ndarray, peaks: np.ndarray) -> None:
@@ -121,11 +123,6 @@ def draw_scores(axes: Axes, vps: np.ndarray, peaks: np.ndarray) -> None:
     axes.plot(peaks, vps[peaks], "v", color=COLOURS[1], markersize=4)
     axes.set(xlabel="Frame", ylabel="Mean VPS")
     axes.margins(x=0.01)
-
-
-def plane(observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    flat = observations.reshape(len(observations), -1)
-    return flat[:, 0], flat[:, 1] if flat.shape[1] > 1 else np.arange(len(flat))
 
 
 def _sheet(stem: Path, count: int, title: str) -> Any:

@@ -1,7 +1,7 @@
 """Drawings of an MDP that has no map: a graph, a log, or a tabulated simulator."""
 
 import collections
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,8 @@ from scipy.sparse import csgraph
 
 from jaxvps.report.style import RED, SMALL, add_key, shortened
 
-MOST_NAMED = 8
+_LETTERS = "ABCDEFGH"
+MOST_NAMED = len(_LETTERS)
 _MOST_NODES, _LAYOUT_STEPS = 250, 60
 _BRANCHING = 5  # Of a large graph, each node brings so many of its busiest neighbours.
 
@@ -26,6 +27,7 @@ class Drawing(NamedTuple):
     points: np.ndarray  # [N, 2]
     edges: np.ndarray  # [E, 2]: positions in `states`.
     total: int
+    names: Sequence[Any] = ()  # Of all its states, if they are few enough to write.
 
     @classmethod
     def around(cls, ways: sparse.csr_array, centres: Sequence[int]) -> Drawing:
@@ -51,39 +53,30 @@ class Drawing(NamedTuple):
         """The edges, and the nodes in the colours of `values` [S]. A `label` adds a colour bar."""
         lines = LineCollection(list(self.points[self.edges]), colors="#b8b8b8", linewidths=0.4)
         axes.add_collection(lines)
-        shades = (
-            {"color": "#707070"} if values is None else {"c": values[self.states], "cmap": colours}
-        )
-        size = np.clip(2500 / len(self.states), 10, 50) * min(
-            axes.bbox.width / axes.figure.dpi / 2.5, 1
-        )
-        dots = axes.scatter(
-            *self.points.T, s=size, edgecolors="#505050", linewidths=0.2, zorder=2, **shades
-        )
+        count, inches = len(self.states), axes.bbox.width / axes.figure.dpi
+        style: Any = {"s": np.clip(2500 / count, 10, 50) * min(inches / 2.5, 1), "color": "#707070"}
+        if values is not None:
+            style = {"s": style["s"], "c": values[self.states], "cmap": colours}
+        dots = axes.scatter(*self.points.T, edgecolors="#505050", linewidths=0.2, zorder=2, **style)
         axes.set_axis_off()
+        axes.margins(0.1)
         if label:
-            shown = f"\n({len(self.states)} of {self.total:,} states)" * (
-                len(self.states) < self.total
-            )
+            shown = f", {count} of {self.total:,} states" * (count < self.total)
             axes.figure.colorbar(dots, ax=axes, label=label + shown, shrink=0.8, aspect=30)
 
-    def name(self, axes: Axes, states: np.ndarray, names: Sequence[Any], title: str) -> None:
-        """Rings and numbers the first few of `states`, and names them in a key."""
-        points = self.at(states[:MOST_NAMED])
-        axes.scatter(*points.T, s=70, facecolors="none", edgecolors=RED, zorder=3)
+    def write(self, axes: Axes, states: np.ndarray, texts: Iterable[Any], colour: str) -> None:
         box = {"boxstyle": "round,pad=0.1", "facecolor": "white", "linewidth": 0, "alpha": 0.8}
-        for rank, point in enumerate(points, start=1):
-            text: Any = {
-                "textcoords": "offset points",
-                "fontsize": SMALL,
-                "color": RED,
-                "bbox": box,
-            }
-            axes.annotate(str(rank), point, (5, 5), **text)
+        style: Any = {"fontsize": SMALL, "color": colour, "bbox": box, "parse_math": False}
+        for point, text in zip(self.at(states), texts, strict=False):
+            axes.annotate(shortened(text, 14), point, (5, 5), textcoords="offset points", **style)
+
+    def name(self, axes: Axes, states: np.ndarray, names: Sequence[Any], title: str) -> None:
+        """Rings the first few of `states`, and gives each a letter and a line in the key."""
+        states = states[:MOST_NAMED]
+        axes.scatter(*self.at(states).T, s=70, facecolors="none", edgecolors=RED, zorder=3)
+        self.write(axes, states, _LETTERS, RED)
         ring = Line2D([], [], linestyle="", marker="o", color=RED, markerfacecolor="none")
-        labels = [
-            f"{rank}: {shortened(name, 44)}" for rank, name in enumerate(names[:MOST_NAMED], 1)
-        ]
+        labels = [f"{letter}: {name}" for letter, name in zip(_LETTERS, names, strict=False)]
         add_key(axes, [ring] * len(labels), labels, title)
 
     def frames(self, states: Sequence[int]) -> Iterator[np.ndarray]:

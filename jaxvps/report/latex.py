@@ -40,6 +40,8 @@ def latex_tables(sheets: Sequence[Sheet]) -> str:
     """One that is too wide for a page is cut into several."""
     lines = [line for sheet in sheets for line in _tables(sheet)]
     needs = [r"% Needs \usepackage{booktabs}."]
+    if not "".join(lines).isascii():
+        needs.append(r"% Needs \usepackage[T1]{fontenc}.")
     if foreign := "".join(dict.fromkeys(re.findall(r"[^\0-\u017f]", "".join(lines)))):
         needs.append(f"% pdfLaTeX has no glyph for {foreign}: use LuaLaTeX, with a font that has.")
         logger.warning(f"In summary.tex, {needs[-1][2:]}")

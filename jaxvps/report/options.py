@@ -1,5 +1,6 @@
 """Pictures of options: their potential, where they are offered, and where they end."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,14 +55,14 @@ def draw_on_map(axes: Axes, free: np.ndarray, view: View, fineness: int = 1) -> 
     _add_key(axes, ">" if marked.sum() <= _MOST_ARROWS else ".")
 
 
-def draw_on_points(axes: Axes, points: np.ndarray, view: View) -> None:
+def draw_on_points(axes: Axes, points: np.ndarray, labels: Sequence[str], view: View) -> None:
     """One option at observations, along two coordinates [N, 2]."""
     dots = axes.scatter(*points.T, s=14, c=view.rank, cmap=_BLUES, linewidths=0, rasterized=True)
     axes.figure.colorbar(dots, ax=axes, label=_POTENTIAL, ticks=[0, 1])
     for where, colour in ((view.offered, "black"), (~view.offered & ~view.ends, _FAINT)):
         axes.scatter(*points[where].T, s=0.8, c=colour, linewidths=0, rasterized=True)
     axes.scatter(*points[view.ends].T, s=6, **view.end_mark)
-    axes.set(xlabel="Coordinate 0", ylabel="Coordinate 1")
+    axes.set(xlabel=labels[0], ylabel=labels[1])
     _add_key(axes, ".")
 
 
@@ -138,7 +139,9 @@ def _mark_graph(
         style: Any = {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.005}
         ink = np.where(view.offered[moving], "black", _FAINT)
         axes.quiver(*tails.T, *steps.T, color=ink, zorder=3, headwidth=5, **style)
-    axes.scatter(*drawing.at(states[view.ends[states]]).T, s=12, zorder=4, **view.end_mark)
+    axes.scatter(*(ends := drawing.at(states[view.ends[states]]).T), s=34, c="white", zorder=4)
+    axes.scatter(*ends, s=16, zorder=5, **view.end_mark)
+    drawing.write(axes, states, drawing.names, "black")
 
 
 def _add_key(owner: Any, mark: str, with_shade: bool = False) -> None:

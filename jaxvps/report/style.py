@@ -78,7 +78,7 @@ def look(name: str) -> dict[str, Any]:
         return {"color": COLOURS[colour], "linestyle": _DASHES[dashes]}
     code = zlib.crc32(name.encode(errors="replace"))
     line = {"color": COLOURS[code % len(COLOURS)], "linestyle": _DASHES[code % len(_DASHES)]}
-    return line | {"marker": _MARKERS[code % len(_MARKERS)], "markevery": 0.15, "markersize": 3}
+    return line | {"marker": _MARKERS[code % len(_MARKERS)], "markevery": 0.15, "markersize": 4}
 
 
 def shortened(name: Any, most: int = 40) -> str:

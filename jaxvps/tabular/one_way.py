@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 _SMALLEST_REGION = 4
-_FEW = 0.25  # If more of a region's states have such a step, it is a clock or a slope.
+_FEW = 0.25  # With more such arrivals for each state of a region, it is a clock or a slope.
 _MOSTLY = 0.9
 
 
@@ -28,6 +28,7 @@ def arrivals(graph: sparse.csr_array) -> np.ndarray:
     )
     leaves = is_large[tails] & np.isfinite(distance[heads])
     leaves &= region[tails] != region[np.maximum(nearest[heads], 0)]
-    exits = np.bincount(region[np.unique(tails[leaves])], minlength=len(sizes))
-    is_rare = exits <= np.maximum(_FEW * sizes, 1)
-    return np.unique(heads[leaves & is_rare[region[tails]]])
+    from_region, heads, size = region[tails[leaves]].astype(np.int64), heads[leaves], len(region)
+    entries = np.bincount(np.unique(from_region * size + heads) // size, minlength=len(sizes))
+    is_rare = entries <= np.maximum(_FEW * sizes, 1)
+    return np.unique(heads[is_rare[from_region]])

@@ -1,6 +1,7 @@
 """Every score of a finite MDP's states, as one table."""
 
 import dataclasses
+import hashlib
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ class Bottlenecks(HasTable):
     subgoals: np.ndarray  # The distinct bottlenecks as rows of the table, highest first.
     reason: str = ""  # Why there are none, with the highest states.
     notes: tuple[str, ...] = ()  # What is in doubt about a tabulated simulator.
+    edges: str = ""  # A digest of its MDP's graph, by which a picture knows that they belong.
 
     @property
     def subgoal_names(self) -> list[Any]:
@@ -42,7 +44,7 @@ class Bottlenecks(HasTable):
             error = np.sum(table["vps_error"]) / (np.sum(self.vps) or 1)
             accuracy = f"estimated, with a standard error of {error:.0%} a state"
         lines = [f"Expected VPS of {len(self.vps):,} states ({accuracy})."]
-        if "thin_evidence" in table:
+        if np.any(table.get("thin_evidence", False)):
             lines.append(
                 f"Thin evidence in {table['thin_evidence'].sum():,} states: "
                 f"each was never left, or has a move seen fewer than {ENOUGH_VISITS} times."
@@ -54,6 +56,10 @@ class Bottlenecks(HasTable):
             )
             lines.append(f"  state {table['state'][state]}{cell}: VPS {self.vps[state]:.3g}")
         return "\n".join(filter(None, [*lines, self.reason, *self.notes]))
+
+
+def edges_digest(mdp: FiniteMDP) -> str:
+    return hashlib.sha256(np.array([mdp.state, mdp.next_state]).data).hexdigest()[:16]
 
 
 def score_states(mdp: FiniteMDP, settings: BottleneckSettings, seed: int, run: Run) -> Bottlenecks:
@@ -79,4 +85,4 @@ def score_states(mdp: FiniteMDP, settings: BottleneckSettings, seed: int, run: R
     if not (mdp.start.all() or mdp.reachable().all()):
         table["reachable"] = mdp.reachable()
     found, reason = find_subgoals(mdp, vps)
-    return Bottlenecks(table, found, reason, mdp.notes)
+    return Bottlenecks(table, found, reason, mdp.notes, edges_digest(mdp))

@@ -18,18 +18,23 @@ _SMOOTHING = 40  # Steps. They leave only the sets that a walk takes ten or more
 _LEAST_SHARE = (0.004, 0.02)  # Between these, it is a tenth of the largest.
 _PROMINENCE = 4
 _OVERSHADOWING = 4  # A state two edges from one with this many times its share only feeds it.
+_FEEDING = 0.25
 _BRIDGE = 0.65  # An edge with this much of a state's share is the connector, and has two ends.
+_CLIQUE = 0.75  # The share of pairs of neighbours that are joined. On a map it is at most 0.6.
 _SAMPLED, _RADII = 32, np.arange(1, 5)
 
 
 def is_wide(near: sparse.csr_array) -> bool:
-    """Whether more states lie within a few moves of a typical one than could on a map."""
+    """Whether a typical state is in a clique, or has more others near it than a map's could."""
     origins = np.random.default_rng(0).integers(near.shape[0], size=_SAMPLED)
-    ball = sparse.eye_array(near.shape[0], format="csr")[origins]
+    sizes = np.diff((ball := near[origins]).indptr)
+    joined = (ball @ near).multiply(ball).sum(axis=1) / sizes**2
+    if np.median(sizes) >= 5 and np.median(joined) > _CLIQUE:
+        return True
     for radius in _RADII:
-        ball = ball @ near
         if np.median(np.diff(ball.indptr)) > (2 * radius + 1) ** 2:
             return True
+        ball = ball @ near
     return False
 
 
@@ -50,7 +55,7 @@ def shares(traffic: sparse.csr_array) -> sparse.csr_array:
 
 
 def connectors(traffic: sparse.csr_array, near: sparse.csr_array) -> np.ndarray:
-    """The states whose share is sizeable, and the largest among those `near` them."""
+    """The states whose share is sizeable, and their own and not that of one `near` them."""
     carried = shares(traffic)
     share = carried.sum(axis=1)
     density = share / _volume(traffic)
@@ -60,8 +65,12 @@ def connectors(traffic: sparse.csr_array, near: sparse.csr_array) -> np.ndarray:
 
     is_peak = share > np.clip(share.max() / 10, *_LEAST_SHARE)
     is_peak &= density > _PROMINENCE * np.median(density)
-    is_peak &= share == (beside := largest_around(share))
-    peaks = np.flatnonzero(is_peak & (_OVERSHADOWING * share > largest_around(beside)))
+    is_peak &= 2 * share > (beside := largest_around(share))
+    is_peak &= _OVERSHADOWING * share > largest_around(beside)
+    # The ends of two bridges may be neighbours. Only a state that feeds a higher one gives way.
+    edges = carried.tocoo()
+    feeds = (share[edges.col] > share[edges.row]) & (edges.data > _FEEDING * share[edges.row])
+    peaks = np.setdiff1d(np.flatnonzero(is_peak), edges.row[feeds])
     own = carried[peaks].tocoo()
     return np.union1d(peaks, own.col[own.data > _BRIDGE * share[peaks][own.row]])
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.sparse import csgraph
 
 from jaxvps.core.settings import NON_NEGATIVE, checked
 from jaxvps.envs.loose_ends import loose_ends
@@ -61,35 +62,58 @@ def find_subgoals(
         is_eligible = mdp.reachable()
     if not (loose := loose_ends(mdp)).all():
         is_eligible &= ~loose
-    may_be_more, after = is_vps and mdp.grid is None, np.zeros(0, int)
-    if may_be_more:
-        after = one_way.arrivals(mdp.continuing_graph)
-    if may_be_more and seams.is_wide(near):
-        found = seams.connectors(mdp.traffic, near)
+    after, has_doors_only = np.zeros(0, int), not is_vps or mdp.grid is not None
+    if not has_doors_only:
+        after = one_way.arrivals(moves := _usual_moves(mdp))
+        starts = np.flatnonzero(mdp.start)
+        is_eligible &= np.isfinite(csgraph.dijkstra(moves, indices=starts, min_only=True))
+    if not has_doors_only and seams.is_wide(near):
+        found = np.setdiff1d(seams.connectors(mdp.traffic, near), near[after].indices)
         lack = "its walk mixes quickly, and no few states carry the traffic between two parts"
     else:
         # Values also jump at a step of no return or an end, which raises false peaks around it.
-        walled = _walled_off(mdp, after) if may_be_more else mdp
-        heights = score if walled is mdp else vps(walled, num_rewards=64)
-        found = peaks(
-            walled, near if walled is mdp else _neighbours(walled), heights, prominence, is_eligible
-        )
+        if has_doors_only or (walled := _walled_off(mdp, moves, after)) is mdp:
+            found = peaks(mdp, near, score, prominence, is_eligible)
+        else:
+            heights = vps(walled, num_rewards=64)
+            found = peaks(walled, _neighbours(walled), heights, prominence, is_eligible)
         lack = f"no state stands {prominence:g} times above its surroundings"
     after = after[is_eligible[after]]
-    after = first_of_adjacent(after[np.argsort(-score[after], kind="stable")], near)
-    found = np.union1d(np.setdiff1d(found, near[after].indices), after)
+    found = np.union1d(
+        found, first_of_adjacent(after[np.argsort(-score[after], kind="stable")], near)
+    )
     found = found[is_eligible[found]]
     highest = np.argsort(-np.where(is_eligible, score, -np.inf), kind="stable")[:_NAMED]
-    names = ", ".join(f"{mdp.state_names[state]} ({score[state]:.3g})" for state in highest)
+    labels = mdp.state_names[highest].tolist()
+    if mdp.grid is not None and not len(found):
+        labels = [f"row {row}, column {column}" for row, column in np.argwhere(mdp.grid)[highest]]
+    names = "; ".join(
+        f"{label} ({value:.3g})" for label, value in zip(labels, score[highest], strict=True)
+    )
     reason = "" if len(found) else f"{mdp.name} has no subgoals: {lack}. The highest are {names}."
     return Subgoals(found[np.argsort(-score[found], kind="stable")], reason)
 
 
-def _walled_off(mdp: FiniteMDP, arrivals: np.ndarray) -> FiniteMDP:
-    """The MDP in which a step stays put if it would end the episode or be one of no return."""
+def _usual_moves(mdp: FiniteMDP) -> sparse.csr_array:
+    """[S, S]. In a click-stream, one stray jump back would hide a step of no return."""
+    if not (mdp.is_graph and mdp.visits is not None):
+        return mdp.continuing_graph
+    counts = mdp.visits[mdp.state, mdp.action] * mdp.probability * (mdp.state != mdp.next_state)
+    busiest = np.zeros(mdp.num_states)
+    np.maximum.at(busiest, mdp.state, counts)
+    is_stray = counts < _STRAY * busiest[mdp.state]
+    kept = (counts > 0) & ~is_stray
+    return sparse.csr_array(
+        (np.ones(kept.sum()), (mdp.state[kept], mdp.next_state[kept])), mdp.graph.shape
+    )
+
+
+def _walled_off(mdp: FiniteMDP, moves: sparse.csr_array, arrivals: np.ndarray) -> FiniteMDP:
+    """The MDP in which a step stays put if it is an end, one of no return, or no usual move."""
     is_blocked = np.isin(mdp.next_state, arrivals)
     if is_blocked.any():
-        is_blocked &= mdp.graph[mdp.next_state, mdp.state] == 0
+        is_blocked &= moves[mdp.next_state, mdp.state] == 0
+        is_blocked |= moves[mdp.state, mdp.next_state] == 0
     if not (is_blocked := is_blocked | mdp.terminated).any():
         return mdp
     next_state = np.where(is_blocked, mdp.state, mdp.next_state)

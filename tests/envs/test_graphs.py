@@ -59,6 +59,30 @@ def test_an_edge_list_as_people_save_it(text, tmp_path):
     assert_follows(edge_list(tmp_path, text), WEIGHTS)
 
 
+@pytest.mark.parametrize("data", [True, False])
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [f"node{n}" for n in range(6)],
+        ["s", "source", "target", "c"],
+        ["root", *range(14)],
+        ["u", "v", "w"],
+    ],
+)
+def test_no_first_edge_is_taken_for_a_header(nodes, data, tmp_path):
+    nx.write_edgelist(nx.path_graph(nodes), tmp_path / "path.edgelist", data=data)
+    assert jaxvps.load_mdp(tmp_path / "path.edgelist").num_states == len(nodes)
+
+
+def test_a_header_is_none_of_the_nodes_and_a_hashtag_is_one(tmp_path):
+    assert edge_list(tmp_path, "person1,person2\na,b\nb,c\n").num_states == 3
+    assert edge_list(tmp_path, "# x y {}\n#ai ml {}\nml #ds {}\n").num_states == 3
+
+
+def test_a_tiny_graph_gets_as_many_options_as_it_can():
+    assert 0 < len(jaxvps.discover(nx.path_graph(3), "vps")) < 20
+
+
 def test_direction_parallel_edges_and_the_choice_of_weight(tmp_path):
     graph = nx.MultiDiGraph([(0, 1, {"cost": 2}), (0, 1), (0, 2, {"weight": 6}), (1, 0)])
     assert_follows(jaxvps.load_mdp(graph), [[0, 2, 6], [1, 0, 0], [0, 0, 0]])
@@ -125,6 +149,7 @@ def test_a_hub_costs_memory_by_its_edges_and_keeps_its_weights():
         ("a b 1\nb c -2\n", "from 'b' to 'c' has the weight -2"),
         ("a b 1\nb a 2\n", "directed=True"),
         ("a b\n" * 9 + "Jean Valjean b\n", "line 10 reads 'Jean Valjean b'"),
+        ("New York Boston {}\nBoston Albany {}\n", "line 1 reads"),
         ("a b 1\nb c nan\n", "line 2 has 'nan' for its weight"),
     ],
 )

@@ -46,7 +46,26 @@ def test_odds_rewards_and_numbers_are_the_environments():
     assert mdp.start.tolist() == [1, 0, 0, 0, 0]
 
 
-@pytest.mark.parametrize("env", [Warehouse(shows_key=False), Slope(momentum=True)])
+class Endless(Warehouse):
+    def step(self, action):
+        return super().step(action)[0], 0.0, False, False, {}
+
+
+class Timed(wrappers.TimeLimit):
+    def step(self, action):
+        observation, reward, _, truncated, info = super().step(action)
+        return observation, reward, truncated, False, info
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        Warehouse(shows_key=False),
+        Endless(shows_key=False),
+        Slope(momentum=True),
+        Timed(Slope(), 40),
+    ],
+)
 def test_observations_that_hide_a_part_of_the_state_are_noticed(env, caplog):
     assert "not its whole state" in jaxvps.load_mdp(env).notes[-1]
     assert "not its whole state" in caplog.text
@@ -54,7 +73,7 @@ def test_observations_that_hide_a_part_of_the_state_are_noticed(env, caplog):
 
 def test_a_short_budget_reports_what_is_left():
     mdp = jaxvps.load_mdp(Warehouse, steps=300)
-    assert mdp.visits.sum() == 300
+    assert 200 < mdp.visits.sum() <= 300
     assert "unexplored" in mdp.notes[0] and "raise `steps`" in mdp.notes[0]
 
 
@@ -72,6 +91,14 @@ def test_states_keep_their_observations_and_options_run_in_the_simulator(tmp_pat
     assert unknown.termination.all() and not unknown.initiation.any()
     with pytest.raises(jaxvps.InputError, match="these options are for"):
         jaxvps.GymnasiumOptions(Warehouse(side=5), options)
+
+
+def test_a_policy_from_the_table_acts_in_the_simulator():
+    policy = jaxvps.train(jaxvps.load_mdp(Warehouse(side=3)), "q", steps=10_000).policy()
+    observation, _ = (env := Warehouse(side=3)).reset()
+    for _ in range(10):
+        observation, reward, *_ = env.step(policy(observation))
+    assert reward == 1
 
 
 def test_a_masked_action_is_never_taken():

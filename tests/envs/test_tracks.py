@@ -1,4 +1,6 @@
+import contextlib
 import datetime
+import uuid
 
 import hypothesis
 import numpy as np
@@ -48,6 +50,10 @@ def text_of(form, rows=SHUFFLED, header="user;when;page"):
         "%d/%b/%Y:%H:%M:%S +0100",
         "%a, %d %b %Y %H:%M:%S GMT",
         "%B %-d, %Y at %-I:%M:%S%P",
+        "[%d/%b/%Y:%H:%M:%S +0000]",
+        "%a %b %e %H:%M:%S %Y",
+        "%a %b %d %Y %H:%M:%S GMT+0100 (CET)",
+        "%d.%m.%Y %H.%M.%S",
     ],
 )
 def test_the_walk_follows_the_counts_whatever_the_form_of_the_times(form, tmp_path):
@@ -78,6 +84,48 @@ def test_titles_totals_and_other_headers(tmp_path):
     assert_follows(load(tmp_path, text, columns=columns), COUNTS)
     with pytest.raises(jaxvps.InputError, match=r"'moment' is missing\. It has: Who, At, Seen"):
         load(tmp_path, text, columns=columns | {"time": "moment"})
+
+
+@pytest.mark.parametrize(
+    ("times", "cause"),
+    [
+        ("Jan 30 2024 9am|Jan 30 2024 11am|Jan 30 2024 1pm", None),
+        ("0 days 23:00:00|1 days 01:00:00|10 days 00:00:00", None),
+        ("9:05|10:00|13:30", None),
+        ("24-01-05|24-01-09|24-02-01", "no one order"),
+        ("Dec 30 10:00|Dec 31 10:00|Jan 1 10:00", "no year"),
+        ("23:58:00|23:59:00|00:02:00", "no date"),
+        ("58:30|59:30|1:00:05", "ambiguous"),
+        ("30.01|31.01|01.02", "may be dates"),
+        ("30012024|31012024|01022024", "may be dates"),
+    ],
+)
+def test_times_are_put_in_order_or_refused(times, cause, tmp_path):
+    rows = [f"1,{time},{page}" for time, page in zip(times.split("|"), "abc", strict=True)]
+    with pytest.raises(jaxvps.InputError, match=cause) if cause else contextlib.nullcontext():
+        assert_follows(load(tmp_path, "\n".join(["user,when,page", *rows[::-1]])), np.eye(3, k=1))
+
+
+def test_a_date_and_a_user_in_columns_of_their_own_count(tmp_path):
+    rows = (f"{user};1;{when:%Y-%m-%d;%H:%M:%S};{page}" for user, when, page in SHUFFLED)
+    assert_follows(
+        load(tmp_path, text := "\n".join(["user;session;date;time;page", *rows])), COUNTS
+    )
+    columns = {"episode": ["user", "session"], "time": "date,time"}
+    assert_follows(load(tmp_path, text, columns=columns), COUNTS)
+    logging_in = "user,session,time,page\n,1,1,a\nann,1,2,b\nann,1,3,c"
+    assert_follows(load(tmp_path, logging_in), np.eye(3, k=1))
+
+
+def test_pandas_may_keep_the_times_as_its_index_and_anything_in_other_columns():
+    frame = pd.DataFrame(SHUFFLED, columns=HEADER).set_index("when").rename_axis(None)
+    frame["note"], frame["user"] = (
+        [1.5, "x", None] * 3,
+        frame["user"].map(lambda name: uuid.uuid5(uuid.NIL, name)),
+    )
+    assert_follows(jaxvps.load_mdp(frame), COUNTS)
+    small = {"user": 1, "time": np.int16([30000, 50, -30000]), "page": list("cba")}
+    assert_follows(jaxvps.load_mdp(pl.DataFrame(small).lazy()), np.eye(3, k=1))
 
 
 def test_offsets_count(tmp_path):

@@ -34,7 +34,7 @@ def comparison(*names):
 
 def test_a_graphs_drawing_names_its_subgoals_as_text():
     ax = jaxvps.plot_bottlenecks(GRAPH, jaxvps.find_bottlenecks(GRAPH), given := axes())
-    assert ax is given and key(ax) == ["Subgoals", r"1: $\gate$"]
+    assert ax is given and key(ax) == ["Subgoals", r"A: $\gate$"]
 
 
 @pytest.mark.parametrize("env", ["four-rooms", GRAPH], ids=["map", "graph"])
@@ -44,7 +44,7 @@ def test_an_option_is_drawn_with_a_key_and_filmed_to_its_end(env, tmp_path):
     assert key(ax)[1:] == ["offered", "only passes", "ends"] and "option 1" in ax.get_title()
     moments = jaxvps.record_option(env, options, 1, tmp_path / "option.gif")
     assert Image.open(tmp_path / "option.gif").n_frames == len(moments) > 1
-    assert options.termination[1, moments[-1].observation] == 1
+    assert options.termination[1, jaxvps.load_mdp(env).state_of(moments[-1].observation)] == 1
 
 
 def test_a_method_keeps_its_look_in_every_study_and_the_band_is_explained():

@@ -80,6 +80,13 @@ def test_a_bridge_has_two_ends():
     assert sorted(jaxvps.subgoals(graph)) == [50, 350]
 
 
+@pytest.mark.parametrize(("count", "size"), [(4, 6), (4, 12), (8, 5)])
+def test_the_ends_of_two_bridges_may_be_neighbours(count, size):
+    graph = nx.ring_of_cliques(count, size)
+    found = jaxvps.find_bottlenecks(graph).subgoal_names
+    assert sorted(found) == sorted(node for node, degree in graph.degree if degree == size)
+
+
 def test_stray_jumps_do_not_hide_a_login_page():
     assert jaxvps.find_bottlenecks(click_stream(80, 6, 8, 50_000, seed=0)).subgoal_names == [
         "/login"

@@ -22,6 +22,8 @@ from jaxvps.errors import InputError
 _MOST_NUMBERS = 1024  # In one observation.
 _MOST_TURNS = 50_000  # Between two solutions for the distances.
 _PATIENCE = 20  # Steps for each state, without any that was owed, after which the walk gives up.
+_STEPS_PER_STATE = 4  # After so many, it ends an episode by itself.
+_RESET_COST = 10  # In steps. Many environments take far longer to reset than to step.
 _RESETS_PER_START, _LEAST_RESETS = 10, 100
 
 
@@ -68,17 +70,32 @@ class Surveyor:
         if not self.starts:
             self._check_interface()
         idle = 0
-        while self.steps < budget and idle < _PATIENCE * max(len(self.numbers), 1000):
+        while self.spent < budget and idle < _PATIENCE * max(len(self.numbers), 1000):
             if not self._plan() and not self._sample_starts():
                 return
+            # What lasts for an episode, such as a key, shows only across many of them.
+            if self.steps - self._beginnings[-1] > _STEPS_PER_STATE * len(self.numbers) + 100:
+                self._state = self._restart()
             # Planning costs about a microsecond for every few edges.
-            turns = min(100 + len(self._edges) // 6, _MOST_TURNS, budget - self.steps)
+            turns = min(
+                100 + len(self._edges) // 6, _MOST_TURNS, -(-(budget - self.spent) // _RESET_COST)
+            )
             idle = 0 if self._walk(turns) else idle + turns
             yield self.steps
 
     @property
     def steps(self) -> int:
         return len(self._arrivals)
+
+    @property
+    def spent(self) -> int:
+        """Of the budget."""
+        return self.steps + _RESET_COST * len(self.starts)
+
+    def episode_lengths(self) -> np.ndarray:
+        """Of those that terminated."""
+        ends, beginnings = np.array(self._terminations), np.array(self._beginnings)
+        return ends + 1 - beginnings[beginnings.searchsorted(ends, "right") - 1]
 
     def trail(self) -> Trail:
         arrivals, terminated = np.array(self._arrivals), np.zeros(self.steps, bool)
@@ -169,7 +186,7 @@ class Surveyor:
 
     def _check_interface(self) -> None:
         """The loop leaves out the checks of one `reset` and `step`, so they are made here."""
-        self.layout.flat(checked_reset(self.env, self.seed))
+        self.layout.checked_parts(checked_reset(self.env, self.seed))
         allowed = allowed_actions(self.env, self.env.reset(seed=self.seed)[1])
         result = self.env.step(self.first_action + int(allowed.argmax()))
         check_step(result)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxvps.core.layout import space_kind
 from jaxvps.core.loop import progress_bar
+from jaxvps.core.nested_spaces import space_kind
 from jaxvps.envs.adapters.host import named_error
 from jaxvps.envs.adapters.surveyor import Surveyor, Trail
 from jaxvps.envs.files.logs import Log, log_mdp
@@ -32,8 +32,8 @@ def tabulate(
         with progress_bar("tabulating", None, "step") as bar:
             surveyor = Surveyor(env, name, most_states, seed)
             try:
-                for tries in _rounds(surveyor, steps):
-                    for spent in surveyor.try_moves(tries, steps):
+                for tries, budget in _rounds(surveyor, steps):
+                    for spent in surveyor.try_moves(tries, budget):
                         bar.update(spent - bar.n)
             except InputError:
                 raise
@@ -47,15 +47,18 @@ def tabulate(
     return dataclasses.replace(mdp, notes=notes)
 
 
-def _rounds(surveyor: Surveyor, steps: int) -> Iterator[Any]:
-    """How often each move should have been tried after each round: a number, or [S, A]."""
-    yield 1
-    moves = np.count_nonzero(surveyor.tries())
-    yield int(np.clip(_LEAST_STEPS // max(moves, 1), ENOUGH_VISITS, _MOST_TRIES))
+def _rounds(surveyor: Surveyor, steps: int) -> Iterator[tuple[Any, int]]:
+    """How often each move should have been tried after each round, and within what budget."""
+    yield 1, steps
+    moves = int(np.count_nonzero(surveyor.tries()))
+    yield int(np.clip(_LEAST_STEPS // max(moves, 1), ENOUGH_VISITS, _MOST_TRIES)), steps
     if (is_random := surveyor.varies()).any():
         is_random |= is_random.sum() > _FEW * moves
-        affordable = (steps - surveyor.steps) // 2 // int(min(is_random.sum(), moves))
-        yield np.where(is_random, min(affordable, _MOST_TRIES), 0)
+        half = max(steps - surveyor.spent, 0) // 2
+        affordable = half // min(int(is_random.sum()), moves)
+        # In two rounds, so that the moves which are hard to get to have some before the rest.
+        for tries in np.minimum(affordable, _MOST_TRIES) // [16, 1]:
+            yield is_random * tries, steps - half
 
 
 def _counted(surveyor: Surveyor, env: Any, name: str) -> FiniteMDP:
@@ -76,21 +79,27 @@ def _counted(surveyor: Surveyor, env: Any, name: str) -> FiniteMDP:
         starts_assumed=False,
         max_steps=limit,
         layout=None if is_numbered else surveyor.layout,
-        observations=None if is_numbered else numbers.astype(np.int32),
+        observations=numbers,
     )
 
 
 def _doubts(mdp: FiniteMDP, surveyor: Surveyor, steps: int) -> Iterator[str]:
     tries = surveyor.tries()[surveyor.allowed()]
     if tries.min() < ENOUGH_VISITS:
-        cause = "raise `steps`" if surveyor.steps >= steps else "episodes seldom get that far"
+        cause = "raise `steps`" if surveyor.spent >= steps else "episodes seldom get that far"
         yield (
             f"After {surveyor.steps:,} steps, {np.sum(tries == 0):,} of the {len(tries):,} moves "
             f"in {mdp.name}'s {mdp.num_states:,} known states are unexplored, and "
             f"{np.sum((tries > 0) & (tries < ENOUGH_VISITS)):,} are thin, with fewer than "
             f"{ENOUGH_VISITS} tries: {cause}."
         )
-    if (row := _remembering_step(trail := surveyor.trail())) is not None:
+    lengths = surveyor.episode_lengths()
+    if len(lengths) >= 10 and np.ptp(lengths) == 0 and lengths[0] > 1 and _ends_by_chance(mdp):
+        yield (
+            f"The observations of {mdp.name} are not its whole state: its episodes terminate after "
+            f"{lengths[0]} steps, wherever they are. Report a time limit as truncated."
+        )
+    elif (row := _remembering_step(trail := surveyor.trail())) is not None:
         (name,) = surveyor.layout.names(np.array([[*surveyor.numbers][trail.state[row]]], int))
         yield (
             f"The observations of {mdp.name} are not its whole state: where action "
@@ -98,6 +107,12 @@ def _doubts(mdp: FiniteMDP, surveyor: Surveyor, steps: int) -> Iterator[str]:
             f"{name} depends on what came before. The table "
             "averages over that. Add what is hidden to the observation."
         )
+
+
+def _ends_by_chance(mdp: FiniteMDP) -> bool:
+    """Whether some step that has terminated has also gone on."""
+    steps = mdp.state.astype(np.int64) * mdp.num_states + mdp.next_state
+    return bool(np.isin(steps[mdp.terminated], steps[~mdp.terminated]).any())
 
 
 def _remembering_step(trail: Trail) -> int | None:

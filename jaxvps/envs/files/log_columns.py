@@ -19,6 +19,8 @@ WEIGHTS = ("weight", "count", "probability")  # The last two are checked against
 ROLES = (*REQUIRED, "reward", "terminated", "weight", *ORDERING)
 SPARE = "spare:"  # Before the header of a column without a role, whose content is then judged.
 COORDINATE = "#"  # Joins a role and a number, for a vector's columns after its first.
+DATE, USER = "time#date", "episode#user"  # Columns that may be a part of a track's time or episode.
+_SEVERAL = ("state", "next_state", "episode", "time")
 
 # Patterns for a whole header, as `plain` gives it. A role takes the first that fits.
 _SPELLINGS = (
@@ -36,11 +38,12 @@ _SPELLINGS = (
     ("time", "(date)?time(?!s$)|timestamp"),
     ("truncated", "(is)?(truncated|truncation|timeout)"),
 )
+_USERS = "(user|visitor|customer|player|agent)(id)?"
 # Further ones, for rows that have no action and no next state.
 _TRACK_SPELLINGS = (
     ("state", "(page|screen)(id|name|path|url)?|url|path|location|place|node|room|zone"),
     ("episode", "(session|visit|track|trip|journey|case)(id)?"),
-    ("episode", "(user|visitor|customer|player|agent)(id)?"),
+    ("episode", _USERS),
     ("time", "when|ts|(event|visit|click)?(date|time|timestamp)|(created|occurred)at|seq|frame"),
 )
 _TRACK_VECTORS = (("x", "y", "z"), ("lat|latitude", "lon|lng|longitude"))
@@ -74,7 +77,7 @@ def check_columns(columns: Columns | None) -> Columns:
     for role, header in columns.items():
         if role not in ROLES:
             raise unknown_name("role of a column", str(role), ROLES)
-        is_vector = role in ("state", "next_state") and isinstance(header, list | tuple) and header
+        is_vector = role in _SEVERAL and isinstance(header, list | tuple) and header
         for number, each in enumerate(header if is_vector else [header]):
             if not isinstance(each, str | None):
                 raise InputError(f"columns must give {role!r} a header or None, not {each!r}.")
@@ -84,7 +87,7 @@ def check_columns(columns: Columns | None) -> Columns:
 
 def _split_vectors(header: Sequence[str], named: Columns) -> Columns:
     """Reads "x,y" as two headers, as a command line must give them, unless it is one."""
-    for role in ("state", "next_state"):
+    for role in _SEVERAL:
         if "," in (typed := named.get(role) or "") and typed not in map(str.strip, header):
             named = {**named, **check_columns({role: typed.split(",")})}
     return named
@@ -107,8 +110,11 @@ def candidates(header: Sequence[str], named: Columns) -> dict[str, list[int]]:
                 found[role] = [at for at in _fitting(words, pattern) if at not in taken]
 
     add(_SPELLINGS)
-    if not any(found.get(role) or named.get(role) for role in ("action", "next_state")):
+    if not (found.get("next_state") or named.get("next_state")):
         add(_TRACK_SPELLINGS)
+        taken.update(*found.values())
+        add([(DATE, "date|day")] if found.get("time") and "time#0001" not in named else [])
+        add([(USER, _USERS)] if found.get("episode") and "episode" not in named else [])
         for axes in _TRACK_VECTORS:
             if not found.get("state") and all(_fitting(words, axis) for axis in axes[:2]):
                 add([(_coordinate("state", number), axis) for number, axis in enumerate(axes)])
@@ -136,6 +142,8 @@ def find_columns(header: Sequence[str], named: Columns) -> dict[str, int]:
                 f"{_advice(role.partition(COORDINATE)[0], 'HEADER')}."
                 + f" To follow the counts alone, pass {_advice('action', None)}."
                 * (role in REQUIRED[1:] and role not in named)
+                + " If it lists a graph's edges, name it NAME.edgelist."
+                * ("source" in map(plain, header))
             )
     for role, (first, *others) in found.items():
         if others and (role in required or role not in ORDERING):
@@ -146,6 +154,10 @@ def find_columns(header: Sequence[str], named: Columns) -> dict[str, int]:
     positions = {role: first for role, (first, *_) in found.items()}
     if is_track:
         return _of_track(header, named, positions)
+    if any(role.startswith(("time#", "episode#")) for role in positions):
+        raise InputError(
+            "only rows without a next state can have several columns for time or episode."
+        )
     harmless = "|".join([_HARMLESS, *(pattern for _, pattern in _SPELLINGS)])
     for at, typed in enumerate(header):
         if at not in positions.values() and (

@@ -72,7 +72,7 @@ def _read_regular(path: Path, header: Header) -> dict[str, Any] | None:
         return None
     repeating = pa.dictionary(pa.int32(), pa.string())
     varied: tuple[str, ...] = ("time", "reward", SPARE, "episode")
-    if any(COORDINATE in role for role in header.roles):
+    if any(f"state{COORDINATE}" in role for role in header.roles):
         varied += ("state", "next_state")
     types = {
         str(at): pa.string() if role.startswith(varied) else repeating

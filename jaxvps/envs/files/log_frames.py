@@ -1,5 +1,6 @@
 """The columns of a log that Arrow holds: a Parquet file, or a pandas or Polars frame."""
 
+import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -33,25 +34,34 @@ def read_parquet(path: Path, named: Columns) -> dict[str, Any]:
 
 
 def read_frame(frame: Any, named: Columns) -> dict[str, Any]:
-    if hasattr(frame, "iloc"):  # In pandas, Arrow refuses a column of mixed objects.
-        mixed = [name for name, column in frame.items() if _is_mixed(column)]
-        frame = frame.astype(dict.fromkeys(mixed, "string"))
+    if hasattr(frame, "iloc"):
+        return _of_pandas(frame, named)
     try:
-        table = pa.table(frame)
+        table = pa.table(frame.collect() if hasattr(frame, "collect") else frame)
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise InputError(f"Arrow cannot take it: {error}") from error
-    require_size(table.nbytes)
-    table = table.drop_columns([name for name in table.column_names if name.startswith("__index")])
     return _columns(table, find_columns(table.column_names, named))
 
 
-def _is_mixed(column: Any) -> bool:
-    from pandas.api.types import infer_dtype
+def _of_pandas(frame: Any, named: Columns) -> dict[str, Any]:
+    """Only the columns that are needed, since any other may hold what Arrow refuses."""
 
-    return infer_dtype(column) == "mixed-integer"
+    def converted(column: Any) -> Any:
+        with contextlib.suppress(pa.ArrowException):
+            return pa.array(column)
+        return pa.array(column.astype("string"))
+
+    if frame.index.name is None and frame.index.dtype.kind in "Mm":
+        frame = frame.rename_axis("when")
+    levels = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = frame.reset_index(levels) if levels else frame
+    places = find_columns(list(map(str, frame.columns)), named)
+    table = pa.table({role: converted(frame.iloc[:, at]) for role, at in places.items()})
+    return _columns(table, {role: role for role in places})
 
 
 def _columns(table: pa.Table, places: dict[str, Any]) -> dict[str, Any]:
+    require_size(table.nbytes)
     if not len(table):
         raise InputError("it holds no transitions.")
     columns = {role: _column(table[place], role) for role, place in places.items()}
@@ -76,6 +86,8 @@ def _column(column: Any, role: str) -> Any:
         column = pa.chunked_array(
             [chunk.dictionary.cast(pa.string()).take(chunk.indices) for chunk in column.chunks]
         )
+    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_fixed_size_binary(kind):  # A UUID.
+        return pa.array(["" if value is None else str(value) for value in column.to_pylist()])
     try:
         return pc.fill_null(column.cast(pa.string()), "")
     except pa.ArrowException as error:

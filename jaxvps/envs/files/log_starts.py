@@ -66,5 +66,5 @@ def _episodes(column: Any) -> np.ndarray:
 def _times(column: Any, day_first: bool | None) -> np.ndarray | None:
     """[T], or None if they cannot be read. Transitions show their order without them too."""
     with contextlib.suppress(InputError):
-        return times(column, day_first)
+        return times(column, day_first).values
     return None

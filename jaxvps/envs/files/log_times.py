@@ -3,7 +3,7 @@
 import contextlib
 import datetime
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,40 +22,60 @@ _FROM_MINUTE = (
 _NUMERIC_DATE = re.compile(r"(?<!\d)(?<!\d[-./])(\d\d?)([-./])\s?(\d\d?)(?:\2\s?(\d{4}|\d\d))?\b")
 _FAULT = "has {} for its time, which is no number, date or time of day"
 
+# Other layouts, each with the one that it becomes if the first cell has it.
+_REWRITES = (
+    (r"^\[(.*)\]$|^(.*) \([^()]*\)$", r"\1\2"),
+    (r"(\d{4}):(\d\d:\d\d:)", r"\1 \2"),  # A web server's.
+    (r"^(.*) (\d+:\d\d:\d\d)( [A-Z]+)? (\d{4})$", r"\1 \4 \2\3"),  # C's ctime.
+    (r" (\d\d?)\.(\d\d)\.(\d\d)$", r" \1:\2:\3"),
+    (r"(:\d\d:\d\d):(\d{3})$", r"\1.\2"),
+)
+# Dates that would pass for numbers: 31.01, and 31012024.
+_RUN_TOGETHER = r"[0-3]\d\.(0[1-9]|1[0-2])|[0-3]?\d[0-3]\d20[0-4]\d"
+DAY = 86_400
+_YEAR = 365 * DAY
 
-def times(column: Any, day_first: bool | None) -> np.ndarray:
-    """[T]. `day_first` says how to read 01/02/2024, where no other date shows that."""
-    values = _parsed(column, day_first) if cells.is_text(column) else column
+
+class Times(NamedTuple):
+    values: np.ndarray  # [T]
+    period: float = np.inf  # Seconds after which they start over, if they lack a date or a year.
+
+
+def times(column: Any, day_first: bool | None) -> Times:
+    """`day_first` says how to read 01/02/2024, where no other date shows that."""
+    values, period = _parsed(column, day_first) if cells.is_text(column) else Times(column)
     cells.refuse_cells(~np.isfinite(values), column, _FAULT)
-    return values.view(np.int64) if values.dtype.kind in "Mm" else values
+    return Times(values.view(np.int64) if values.dtype.kind in "Mm" else values, period)
 
 
-def _parsed(column: Any, day_first: bool | None) -> np.ndarray:
+def _parsed(column: Any, day_first: bool | None) -> Times:
     column = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    if len(glance := pc.unique(column[:1000])) > 2 and cells.matches(glance, _RUN_TOGETHER).all():
+        raise InputError(f"its times, such as {glance[0]}, may be dates. Save them as 2024-01-31.")
     for kind in _TYPES:
         with contextlib.suppress(pa.ArrowInvalid):
             column[:1].cast(kind)  # Arrow is slow to fail on a whole column.
-            return np.array(column.cast(kind))
-    if (
-        cells.matches(column[:1], r"[-\d\s]*([.,]\d{3})*([.,]\d+)?").all()
-        and not pc.any(pc.match_substring_regex(column[:1], r"\d-")).as_py()
-    ):
-        return cells.numbers(column)
-    return _seconds(column, day_first)
-
-
-def _seconds(column: Any, day_first: bool | None) -> np.ndarray:
-    """Cut at its first colon, a time has two halves that repeat, so few need parsing."""
+            return Times(np.array(column.cast(kind)))
+    if cells.matches(column[:1], r"-?[\d\s]*([.,]\d{3})*([.,]\d+)?").all():
+        return Times(cells.numbers(column))
     texts = column
-    if cells.matches(column[:1], r".*\d{4}:\d\d:\d\d:.*").all():  # A web server's.
-        texts = pc.replace_substring(column, ":", " ", max_replacements=1)
+    for layout, usual in _REWRITES:
+        if re.search(layout, texts[0].as_py()):
+            texts = pc.replace_substring_regex(texts, layout, usual)
+    return _seconds(texts, column, day_first)
+
+
+def _seconds(texts: Any, column: Any, day_first: bool | None) -> Times:
+    """Cut at its first colon, a time has two halves that repeat, so few need parsing."""
     if not pc.all(has_clock := pc.match_substring(texts, ":")).as_py():
+        cells.refuse_cells(np.array(pc.equal(texts, "")), column, _FAULT)
         texts = pc.if_else(has_clock, texts, pc.binary_join_element_wise(texts, "0:0", " "))
     halves = pc.split_pattern(texts, ":", max_splits=1)
     (heads, head), (tails, tail) = (cells.distinct(pc.list_element(halves, at)) for at in (0, 1))
     heads, tails = pc.extract_regex(heads, _UP_TO_HOUR), pc.extract_regex(tails, _FROM_MINUTE)
-    unread = np.array(heads.is_null())[head] | np.array(tails.is_null())[tail]
-    cells.refuse_cells(unread | cells.matches(column, ""), column, _FAULT)
+    cells.refuse_cells(
+        np.array(heads.is_null())[head] | np.array(tails.is_null())[tail], column, _FAULT
+    )
     if len(zones := set(tails.field("zone").to_pylist()) - {"", "Z", "UTC", "GMT"}) > 1:
         raise InputError(f"its times are in the zones {sorted(zones)}. Save offsets, as in +01:00.")
 
@@ -67,27 +87,38 @@ def _seconds(column: Any, day_first: bool | None) -> np.ndarray:
     hours, half = number(heads, "hour")[head], tails.field("half")
     if (has_half := cells.matches(half, "[ap]")).any():
         hours = np.where(has_half[tail], hours % 12 + 12 * cells.matches(half, "p")[tail], hours)
+    clock = 3600 * hours + (60 * minutes + number(tails, "second"))[tail]
     dates, date = cells.distinct(heads.field("date"))
-    days = _days(dates.to_pylist(), day_first)[date][head]
-    return (24 * days + hours) * 3600 + (60 * minutes + number(tails, "second"))[tail]
+    if dates.to_pylist() != [""]:
+        midnights, period = _dates(dates.to_pylist(), day_first)
+        return Times(midnights[date][head] + clock, period)
+    if len(set(cells.matches(tails.field("second"), ""))) > 1:
+        raise InputError("some of its times have seconds and some do not, so 5:30 is ambiguous.")
+    return Times(clock, DAY if hours.max() < 24 else np.inf)
 
 
-def _days(dates: list[str], day_first: bool | None) -> np.ndarray:
-    """Days since the earliest, or NaN for what is no date."""
-    if dates == [""]:
-        return np.zeros(1)
+def _dates(dates: list[str], day_first: bool | None) -> Times:
+    """Seconds since the earliest, or NaN for what is no date."""
     numeric = {date: found for date in dates if (found := _NUMERIC_DATE.search(date))}
-    is_day_first = _is_day_first(list(numeric.values()), day_first)
+    is_day_first, blank = (
+        _is_day_first(list(numeric.values()), day_first),
+        datetime.datetime(4, 1, 1),
+    )
 
-    def day(date: str) -> float:
+    def seconds(date: str) -> float:
+        if elapsed := re.fullmatch(r"(\d+) days?", date):
+            return _YEAR + DAY * (1 + int(elapsed[1]))
         try:
             order = is_day_first and date in numeric
-            return parser.parse(date, dayfirst=order, default=datetime.datetime.min).toordinal()
+            return (
+                parser.parse(date, dayfirst=order, default=blank, ignoretz=True) - blank
+            ).total_seconds()
         except ValueError, OverflowError:
             return np.nan
 
-    days = np.array([day(date) for date in dates])
-    return days - np.min(days, where=np.isfinite(days), initial=10**7)
+    values = np.array([seconds(date) for date in dates])
+    earliest = np.min(values, where=np.isfinite(values), initial=1e12)
+    return Times(values - earliest, _YEAR if earliest <= _YEAR else np.inf)
 
 
 def _is_day_first(dates: list[re.Match[str]], told: bool | None) -> bool:
@@ -95,7 +126,9 @@ def _is_day_first(dates: list[re.Match[str]], told: bool | None) -> bool:
     shown = {True: [each[0] for each in dates if int(each[1]) > 12]}
     shown[False] = [each[0] for each in dates if int(each[3]) > 12]
     years = [int(each[4]) for each in dates if each[4] and len(each[4]) == 2]
-    if (shown[True] and shown[False]) or (years and np.ptp(years) > 10):
+    # In 24-01-05, 24-02-09, the number that moves least is the year.
+    may_lead = years and np.ptp(years) > max(1, min(10, np.ptp([int(each[1]) for each in dates])))
+    if (shown[True] and shown[False]) or may_lead:
         raise InputError(
             f"its dates, such as {dates[0][0]!r} and {dates[-1][0]!r}, have no one order of day, "
             "month and year. Save them as 2024-01-31."

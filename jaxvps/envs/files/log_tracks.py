@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from jaxvps.envs.files import log_cells as cells
-from jaxvps.envs.files.log_times import times
+from jaxvps.envs.files.log_columns import DATE, USER
+from jaxvps.envs.files.log_times import DAY, Times, times
 from jaxvps.envs.files.logs import Log
 from jaxvps.errors import InputError
 
 logger = logging.getLogger(__name__)
 
+_BLANK = r"|nan|null|none|-|anon\w*|guest"  # A visitor who has not logged in yet.
 _FEW_TIES = 0.05  # Of the steps. Where they are in no order, so few change little.
 
 
@@ -24,10 +26,15 @@ def track_log(columns: dict[str, Any], name: str, day_first: bool | None) -> Log
             ids, (states,) = cells.numbered(state=states)
         else:
             states = states.reshape(len(states), *(states.shape[1:] or [1]))
-        time = times(columns["time"], day_first) if "time" in columns else np.arange(len(states))
+        time, period = (
+            _times(columns, day_first) if "time" in columns else Times(np.arange(len(states)))
+        )
         by_time = _stable_order(time)
     order = _in_time(episode := episodes.result(), time, states, by_time)
     states, goes_on = states[order], np.diff(episode[order]) == 0
+    if period < np.inf and (np.diff(time[order])[goes_on] > period / 2).any():
+        lacking = "date" if period == DAY else "year"
+        raise InputError(f"its times have no {lacking}, and an episode may run into the next one.")
     if not (count := np.count_nonzero(goes_on)):
         raise InputError("it holds no steps: no episode has two rows.")
     opens = np.append(True, ~goes_on[:-1])[goes_on]
@@ -36,19 +43,53 @@ def track_log(columns: dict[str, Any], name: str, day_first: bool | None) -> Log
     return Log(*steps, name, ids, np.zeros(1, int), None, np.flatnonzero(opens), has_actions=False)
 
 
+def _times(columns: dict[str, Any], day_first: bool | None) -> Times:
+    """A date in a column of its own comes first, unless the times already have theirs."""
+    *earlier, last = (name for name in sorted(columns) if name.startswith("time") and name != DATE)
+    time = times(columns[last], day_first)
+    if DATE in columns and (time.period == DAY or np.abs(time.values).max() < 1e8):
+        earlier.append(DATE)
+    for name in reversed(earlier):
+        date = times(columns[name], day_first)
+        order, ranks = np.lexsort((time.values, date.values)), np.zeros(len(date.values), int)
+        is_later = (np.diff(time.values[order]) != 0) | (np.diff(date.values[order]) != 0)
+        ranks[order[1:]] = np.cumsum(is_later)
+        time = Times(ranks)
+    return time
+
+
 def _episodes(columns: dict[str, Any], count: int) -> np.ndarray:
-    """[T]. A blank repeats the id above it, but only where each id is written once."""
-    if "episode" not in columns:
-        return np.zeros(count, np.int32)
-    values, rows = cells.distinct(columns["episode"])
-    if cells.is_text(columns["episode"]):  # Spaces around an id may have told two apart.
+    """[T]. A user's id counts beside a session's where each user numbers their own sessions."""
+    episode = np.zeros(count, np.int32)
+    for name in (name for name in sorted(columns) if name.startswith("episode")):
+        ids = _ids(columns[name], may_be_blank=name == USER)
+        if name == "episode":
+            episode = ids
+        elif name != USER or _is_shared(episode[ids >= 0], ids[ids >= 0]):
+            episode = cells.distinct(episode * np.int64(ids.max() + 2) + ids)[1]
+    return episode
+
+
+def _is_shared(session: np.ndarray, user: np.ndarray) -> bool:
+    """Whether most rows are in a session that several known users have."""
+    some_user = np.zeros(session.max(initial=0) + 1, int)
+    some_user[session] = user
+    return 2 * np.isin(session, session[some_user[session] != user]).sum() > len(session)
+
+
+def _ids(column: Any, may_be_blank: bool) -> np.ndarray:
+    """A blank repeats the id above it, but only where each id is written once."""
+    values, rows = cells.distinct(column)
+    if cells.is_text(column):  # Spaces around an id may have told two apart.
         values, same = cells.distinct(values)
         rows = same[rows]
-    if not (blank := cells.matches(values, "|nan")[rows]).any():
+    if not (blank := cells.matches(values, _BLANK if may_be_blank else "|nan")[rows]).any():
         return rows
+    if may_be_blank:
+        return (rows + 1) * ~blank - 1
     if blank[0] or np.bincount(rows[~blank]).max() > 1:
-        cells.refuse_cells(blank, columns["episode"], "has no episode: it reads {}")
-    return rows[np.maximum.accumulate(np.arange(count) * ~blank)]
+        cells.refuse_cells(blank, column, "has no episode: it reads {}")
+    return rows[np.maximum.accumulate(np.arange(len(rows)) * ~blank)]
 
 
 def _in_time(
@@ -79,8 +120,8 @@ def _in_time(
 def _stable_order(keys: np.ndarray) -> np.ndarray:
     """`argsort(kind="stable")`. Sorting whole numbers with the row in their low bits is faster."""
     bits, rows = len(keys).bit_length(), np.arange(len(keys))
-    if keys.dtype.kind == "i" or (keys % 1 == 0).all():
-        offsets = (keys - keys.min()).astype(np.int64)
+    if keys.dtype.kind == "i" or ((keys % 1 == 0) & (np.abs(keys) < 2**53)).all():
+        offsets = keys.astype(np.int64, copy=False) - int(keys.min())
         for unit in (1, 10**3, 10**6, 10**9):  # Dates come in nanoseconds, and are seldom so fine.
             if (int(keys.max()) - int(keys.min())) // unit < 2 ** (63 - bits):
                 if unit == 1 or not (offsets % unit).any():

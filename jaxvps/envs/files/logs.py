@@ -138,7 +138,10 @@ def log_mdp(log: Log) -> FiniteMDP:
 
 
 def _is_frame(source: Any) -> bool:
-    return hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns")
+    kind = type(source)
+    return hasattr(kind, "collect_schema") or (
+        hasattr(kind, "__arrow_c_stream__") and hasattr(kind, "columns")
+    )
 
 
 def _minari_data(path: Path) -> Path | None:
