@@ -17,6 +17,7 @@ from unittest import mock
 import flax.linen as nn
 import gymnasium as gym
 import jax
+import networkx
 import numpy as np
 from tqdm import tqdm
 
@@ -106,7 +107,23 @@ FINISHED = {
 }
 EXPLORE = {"landmarks": 64, "explore_options": 2}
 DQN = {"steps": 400, "log_every": 100, "encoder_size": 8, "batch_size": 8, "replay_size": 100}
+
+
+def lake_as_dict():
+    lake = gym.make("FrozenLake-v1", is_slippery=False)
+    space = gym.spaces.Dict(cell=lake.observation_space)
+    return gym.wrappers.TransformObservation(lake, lambda cell: {"cell": cell}, space)
+
+
+def grown(out):
+    jaxvps.compare("two-rooms.txt", out=out, **COMPARE | {"methods": ["vps"]})
+    return jaxvps.compare("two-rooms.txt", out=out, **COMPARE | {"sets": COMPARE["sets"] + 1})
+
+
 SINCE_FORMAT_2 = {
+    "graph-bottlenecks": call("find_bottlenecks", networkx.grid_2d_graph(2, 3)),
+    "dict-discover": call("discover", lake_as_dict, "vps", 2),
+    "grown-compare": grown,
     "explore": call("explore", "point-rooms", start=(1, 1), steps=512, **EXPLORE),
     "dqn-frontier": call(
         "train", "CartPole-v1", "dqn", options="frontier", warm_up=50, **DQN, **EXPLORE
@@ -161,7 +178,10 @@ def outputs(folder):
         return {f"{method} {name}": table[method][name] for method in table for name in SCORES}
     if (folder / "bottlenecks.npz").exists():
         result = jaxvps.load_bottlenecks(folder)
-        return result.table | {"subgoals": result.subgoals}
+        return result.table | {
+            "subgoals": result.subgoals,
+            "state": np.array([*result.table["state"]]),
+        }
     if (folder / "scores").exists():
         return scores(folder)._asdict() | {
             "networks": jaxvps.load_bottlenecks(folder).vps(observations(()))
