@@ -46,10 +46,10 @@ def large_change_soon(experience):
     return atari_events.soon(large, first).astype(np.float32)
 
 
-def predictors(game, seed, starts):
+def predictors(game, seed, starts, controlled):
     """Networks that score frames, from one walk, and the processor time that VPS took in all."""
     began, problem = time.process_time(), with_recording(resolve(game), starts)
-    settings = DeepSettings.of(problem, "default", {})
+    settings = DeepSettings.of(problem, "default", {"controlled": controlled})
     experience = gather(problem, settings, seed, Run())
     models = {"VPS": deep.learn_vps(experience, settings, seed, Run())}
     seconds = time.process_time() - began
@@ -99,7 +99,7 @@ def rows(arguments):
         plays.append(atari_events.machine_play(game, arguments.test_steps))
     plays += [atari_events.human_play(game, path) for path in arguments.human]
     for seed in arguments.seeds:
-        models, seconds = predictors(game, seed, starts)
+        models, seconds = predictors(game, seed, starts, arguments.controlled)
         for play in plays:
             for name, model in models.items():
                 scores = model.vps(play.frames).mean(axis=1)
@@ -117,6 +117,7 @@ def main():
     parser.add_argument("game", choices=atari.ADDRESSES)
     parser.add_argument("--human", nargs="*", default=[], help=".npy files of actions")
     parser.add_argument("--starts", help="such a file, along which the walks begin")
+    parser.add_argument("--controlled", action="store_true")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--test-steps", type=int, default=64_000)
     parser.add_argument("--out", type=Path, default=Path("results/atari_bottlenecks"))

@@ -22,7 +22,7 @@ from jaxvps.report import curves, frames, states, training
 from jaxvps.report import options as pictures
 from jaxvps.report.comparison import shared_curves
 from jaxvps.report.graphs import MOST_NAMED, Drawing
-from jaxvps.report.style import COLUMN, RED, set_title, shortened
+from jaxvps.report.style import COLUMN, RED, scatter, set_title, shortened
 from jaxvps.tabular.scores import Bottlenecks, edges_digest
 from jaxvps.tabular.subgoals import ways
 
@@ -137,7 +137,7 @@ def draw_deep_vps(ax: Axes, problem: Problem, model: Any, observations: Any) -> 
         vps = model.vps(seen := observations()).mean(axis=1)
         frames.draw_points(ax, *problem.coordinates(seen), vps, "Mean VPS")
         if len(found):
-            ax.scatter(*problem.coordinates(found)[0].T, s=70, facecolors="none", edgecolors=RED)
+            scatter(ax, problem.coordinates(found)[0], s=70, facecolors="none", edgecolors=RED)
     if model.subgoals is not None:
         states.key_to_rings(ax, len(found))
     set_title(ax, shortened(problem.name))

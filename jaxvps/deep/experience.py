@@ -17,7 +17,7 @@ from jaxvps.core.spaces import Discrete
 from jaxvps.deep.far_walks import walk_everywhere
 from jaxvps.deep.fourier import FourierRewards, draw_rewards
 from jaxvps.deep.settings import DeepSettings
-from jaxvps.deep.transitions import all_observations, log_replay, random_walk
+from jaxvps.deep.transitions import Step, all_observations, log_replay, random_walk
 from jaxvps.envs.branches import branching
 from jaxvps.envs.problem import Problem
 from jaxvps.errors import InputError
@@ -61,13 +61,13 @@ def gather(problem: Problem, settings: DeepSettings, seed: int, run: Run) -> Exp
     else:
         sizes = settings.num_envs, seed, settings.branch_length, settings.frame_skip
         env = problem.simulate(settings.num_envs, seed) if is_plain else branching(problem, *sizes)
-        replay = random_walk(env, settings.frames, seed, run)
+        replay = random_walk(env, settings.frames, seed, run, holds=settings.controlled)
         uniform_actions = env.action_space.size if isinstance(env.action_space, Discrete) else 1
     _return_freed_memory()
     observations, steps = all_observations(replay), replay.steps
     # A run keeps its rewards, since another BLAS might find other principal axes.
     fourier = FourierRewards.from_arrays(
-        run.once("rewards", lambda: _draw(observations, settings, seed).as_arrays())
+        run.once("rewards", lambda: _draw(observations, steps, settings, seed).as_arrays())
     )
     embedded, rewards = in_blocks(
         functools.partial(_embed, settings.encoder), fourier, observations
@@ -83,13 +83,21 @@ def gather(problem: Problem, settings: DeepSettings, seed: int, run: Run) -> Exp
     return experience.with_signal(rewards)
 
 
-def _draw(observations: np.ndarray, settings: DeepSettings, seed: int) -> FourierRewards:
+def _draw(
+    observations: np.ndarray, steps: Step, settings: DeepSettings, seed: int
+) -> FourierRewards:
     if observations.dtype.kind == "f" and not np.isfinite(observations).all():
         raise InputError("an observation holds NaN or infinity.")
     random = np.random.default_rng(seed)
     size = min(len(observations), _SAMPLE_SIZE, int(_SAMPLE_NUMBERS // observations[0].size))
     sample = observations[random.choice(len(observations), size, replace=False)]
-    return draw_rewards(random, sample, settings.num_rewards, settings.length_scale)
+    by_time = observations.reshape(*steps.first.shape, *observations.shape[1:])
+    walk = (
+        (by_time, np.asarray(steps.action), np.asarray(steps.first))
+        if settings.controlled
+        else None
+    )
+    return draw_rewards(random, sample, settings.num_rewards, settings.length_scale, walk)
 
 
 @functools.partial(xla.jit, static_argnums=0)

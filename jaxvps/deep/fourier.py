@@ -6,8 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxvps.core import xla
+from jaxvps.deep.controlled import with_controlled
 from jaxvps.errors import InputError
-from jaxvps.networks.embedding import Embedding, fit_embedding
+from jaxvps.networks.embedding import Embedding, fit_embedding, in_blocks
 
 NUM_FEATURES = 256  # K of Eq. 20.
 
@@ -41,17 +43,25 @@ class FourierRewards(NamedTuple):
 
 
 def draw_rewards(
-    random: np.random.Generator, sample: np.ndarray, num_rewards: int, length_scale: float
+    random: np.random.Generator,
+    sample: np.ndarray,
+    num_rewards: int,
+    length_scale: float,
+    walk: Any = None,
 ) -> FourierRewards:
     """Draws rewards for observations like `sample` [N, ...].
 
-    `length_scale` is in units of the root mean square distance between two observations.
+    `length_scale` is in units of the root mean square distance between two observations. With
+    a `walk`, as `with_controlled` takes it, they depend only on what the actions control.
     """
     if not np.ptp(
         sample.astype(np.uint8, copy=False) if sample.dtype == bool else sample, axis=0
     ).any():
         raise InputError("the observations never change, so there are no bottlenecks to find.")
     embedding, embedded, variance = fit_embedding(random, sample)
+    if walk is not None:
+        embedding, strength = with_controlled(embedding, *walk)
+        embedded, variance = in_blocks(xla.jit(Embedding.embed), embedding, sample), strength**2
     variance = np.where(variance >= _SMALLEST_VARIANCE * variance[0], variance, 0)
     # The kernel measures distance as it was before whitening.
     scale = np.sqrt(variance / (2 * variance.sum())) / length_scale

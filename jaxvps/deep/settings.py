@@ -70,6 +70,10 @@ class DeepSettings(Settings):
     explore: bool = setting(
         True, "where a random walk stays near its start, begin walks wherever options can go"
     )
+    controlled: bool = setting(
+        False,
+        "hold actions for a while, and reward only what they control: for a player amid traffic",
+    )
     num_envs: int = setting(64, "copies of the environment that walk side by side", COUNT)
     branch_length: int = setting(50, "steps of each random walk that begins along `starts`", COUNT)
     frame_skip: int = setting(1, "frames of a game that each action in `starts` lasts", COUNT)
@@ -112,6 +116,11 @@ class DeepSettings(Settings):
         if not (values or problem.log or is_image(space.shape) or space.low.size > _LONG_VECTOR):
             values = _VECTORS
         settings = cls().override(values | dict(overrides))
+        if settings.controlled:
+            if problem.log or isinstance(problem.action_space, Box):
+                raise InputError("controlled needs a simulator with discrete actions.")
+            # An output for each action keeps it the uniform policy's VPS, whatever the walk held.
+            settings = settings.override({"action_heads": True, "explore": False})
         if settings.pixel_noise and "pixel_noise" not in problem.options:
             raise InputError("pixel_noise applies only to visual-corridor and pixels:MAP.")
         return settings if is_image(space.shape) else settings.override({"encoder": "mlp"})

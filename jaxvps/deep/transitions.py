@@ -21,6 +21,7 @@ from jaxvps.errors import by_step
 from jaxvps.networks.embedding import Split, joined, split
 
 _RESET, _WALK = 10, 11  # Streams of keys.
+_LONGEST_HOLD = 200
 _PIECE_BYTES = 64e6
 _SHORTEST_JUDGED, _JUDGED_PIECES = 16_384, 8
 
@@ -50,12 +51,14 @@ def random_walk(
     seed: int,
     run: Run,
     goes_on: Callable[[Step], bool] | None = None,
+    holds: bool = False,
 ) -> Any:
     """A replay of about `frames` observations from uniformly random actions.
 
     A JAX environment's walk follows from the seed, and is quicker to repeat than to load. The run
     keeps an emulator's piece by piece, and continues from there with new episodes.
-    If `goes_on` rejects the first piece of a long walk, there is no replay.
+    If `goes_on` rejects the first piece of a long walk, there is no replay. A walk that `holds`
+    keeps each action for a heavy-tailed time, as ez-greedy does.
     """
     assert isinstance(env.observation_space, Box)
     example, length = env.observation_space.low, max(frames // env.num_envs, 2)
@@ -72,12 +75,12 @@ def random_walk(
     like: Any = (
         None
         if env.pure
-        else _walk.eval_shape(env, piece_length, seed, 0, _reset.eval_shape(env, seed, 0))[1]
+        else _walk.eval_shape(env, piece_length, seed, 0, _reset.eval_shape(env, holds, seed, 0))[1]
     )
 
     def walk(start: int) -> Step:
         nonlocal position
-        position = position or _reset(env, seed, start)
+        position = position or _reset(env, holds, seed, start)
         position, piece = jax.block_until_ready(_walk(env, piece_length, seed, start, position))
         with by_step((start + piece_length) * env.num_envs):
             env.raise_errors()
@@ -132,20 +135,29 @@ def all_observations(replay: Replay) -> np.ndarray:
     return stored.reshape(-1, *stored.shape[2:])
 
 
-@functools.partial(xla.jit, static_argnums=0)
-def _reset(env: VectorEnv, seed: int, time: int) -> Position:
-    return Position(*env.reset(derive_key(seed, _RESET, time)))
+@functools.partial(xla.jit, static_argnums=(0, 1))
+def _reset(env: VectorEnv, holds: bool, seed: int, time: int) -> Position:
+    """A walk that `holds` remembers each copy's action, and how much longer it lasts."""
+    held = jnp.zeros((2, env.num_envs), int) if holds else None
+    return Position(*env.reset(derive_key(seed, _RESET, time)), held)
 
 
 @functools.partial(xla.jit, static_argnums=(0, 1))
 def _walk(
     env: VectorEnv, length: int, seed: int, start: int, position: Position
 ) -> tuple[Position, Step]:
-    def wander(key: jax.Array, position: Position) -> tuple[jax.Array, None, Step]:
+    def wander(key: jax.Array, position: Position) -> tuple[jax.Array, Any, Step]:
         action, now = random_actions(key, env.action_space, env.num_envs), position.now
+        if (held := position.memory) is not None:
+            uniform = jax.random.uniform(
+                jax.random.fold_in(key, 1), action.shape, minval=1 / _LONGEST_HOLD
+            )
+            fresh = jnp.stack([action, (1 / uniform).astype(int)])
+            held = jnp.where((held[1] == 0) | now.first, fresh, held).at[1].add(-1)
+            action = held[0]
         kept = action if isinstance(env.action_space, Discrete) else jnp.zeros(env.num_envs, int)
         remainder = now.info.get("remainder")
-        return action, None, Step(now.observation, kept, now.first, now.terminated, remainder)
+        return action, held, Step(now.observation, kept, now.first, now.terminated, remainder)
 
     times = start + jnp.arange(length)
     keys = jax.vmap(lambda time: jax.random.split(derive_key(seed, _WALK, time)))(times)

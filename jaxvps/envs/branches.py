@@ -88,9 +88,11 @@ def branching(
         raise InputError(
             f"{problem.name} can neither restore a state nor replay, so it takes no starts."
         )
-    return restoring.of_gymnasium(
-        lambda: problem.simulate(1).envs[0], actions, stride, num_envs, seed, length
-    )  # type: ignore[attr-defined]
+
+    def make() -> Any:
+        return problem.simulate(1).envs[0]  # type: ignore[attr-defined]
+
+    return restoring.of_gymnasium(make, actions, stride, num_envs, seed, length)
 
 
 class Branches:

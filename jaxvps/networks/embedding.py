@@ -197,6 +197,7 @@ def _principal_components(
     projected = features @ basis
     variance, rotation = np.linalg.eigh((projected.T @ projected).astype(float) / count)
     variance, axes = np.maximum(variance[::-1], 0), basis @ rotation[:, ::-1]
+    axes *= np.sign(np.sum(axes**3, axis=0))  # Or rounding would choose which way each points.
     total = np.einsum("ij,ij->i", features, features).mean(dtype=float)
     left_over = (total - variance.sum()) / max(size - len(variance), 1)
     # The Marchenko-Pastur edge, with room for the noise that the kept components took with them.

@@ -34,11 +34,19 @@ def with_interval(estimate: Iterable[Any], lower_bound: bool = False) -> str:
     value, low, high = map(float, estimate)
     texts = [number(each) for each in (value, low, high)]
     if 1e-6 * abs(value) < (half_width := (high - low) / 2) < np.inf:
-        # A lopsided interval needs a digit for its nearer end, and any value needs two.
-        sizes = [half_width / 10, value - low, high - value, abs(value) / 10]
-        digits = -int(np.floor(np.log10(min(max(size, half_width / 100) for size in sizes))))
-        texts = [f"{round(each, digits):z,.{max(digits, 0)}f}" for each in (value, low, high)]
+        texts = [_rounded(each, 1 - _magnitude(half_width)) for each in (value, low, high)]
     return "≥" * bool(lower_bound) + texts[0] + f" [{texts[1]}, {texts[2]}]" * (not np.isnan(low))
+
+
+def _rounded(value: float, decimals: int) -> str:
+    """A wide interval rounds to tens or more, but never below two digits of the value itself."""
+    if decimals <= 0 and value:
+        decimals = max(decimals, min(1 - _magnitude(value), 1))
+    return f"{round(value, decimals):z,.{max(decimals, 0)}f}"
+
+
+def _magnitude(value: float) -> int:
+    return int(np.floor(np.log10(abs(value))))
 
 
 def summary_text(results: Results) -> str:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from PIL import Image
 
 from jaxvps.files import PathLike, atomic
-from jaxvps.report.style import COLOURS, PAGE, SMALL, figure
+from jaxvps.report.style import COLOURS, PAGE, SMALL, figure, scatter
 
 SHEET_SIZE = 16
 _WALL = "#b0b0b0"
@@ -112,7 +112,7 @@ def draw_points(
     """Scatters `points` [N, 2] along two named coordinates, the highest on top."""
     order = np.argsort(values)
     size = np.clip(4000 / len(np.unique(points, axis=0)), 4, 60)
-    dots = axes.scatter(*points[order].T, c=values[order], s=size, linewidths=0, rasterized=True)
+    dots = scatter(axes, points[order], c=values[order], s=size, linewidths=0, rasterized=True)
     axes.set(xlabel=names[0], ylabel=names[1])
     axes.figure.colorbar(dots, ax=axes, label=label)
 

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from jaxvps.report.style import RED, SMALL, add_key, shortened
+from jaxvps.report.style import RED, SMALL, add_key, scatter, shortened
 
 _LETTERS = "ABCDEFGH"
 MOST_NAMED = len(_LETTERS)
@@ -57,7 +57,7 @@ class Drawing(NamedTuple):
         style: Any = {"s": np.clip(2500 / count, 10, 50) * min(inches / 2.5, 1), "color": "#707070"}
         if values is not None:
             style = {"s": style["s"], "c": values[self.states], "cmap": colours}
-        dots = axes.scatter(*self.points.T, edgecolors="#505050", linewidths=0.2, zorder=2, **style)
+        dots = scatter(axes, self.points, edgecolors="#505050", linewidths=0.2, zorder=2, **style)
         axes.set_axis_off()
         axes.margins(0.1)
         if label:
@@ -73,7 +73,7 @@ class Drawing(NamedTuple):
     def name(self, axes: Axes, states: np.ndarray, names: Sequence[Any], title: str) -> None:
         """Rings the first few of `states`, and gives each a letter and a line in the key."""
         states = states[:MOST_NAMED]
-        axes.scatter(*self.at(states).T, s=70, facecolors="none", edgecolors=RED, zorder=3)
+        scatter(axes, self.at(states), s=70, facecolors="none", edgecolors=RED, zorder=3)
         self.write(axes, states, _LETTERS, RED)
         ring = Line2D([], [], linestyle="", marker="o", color=RED, markerfacecolor="none")
         labels = [f"{letter}: {name}" for letter, name in zip(_LETTERS, names, strict=False)]

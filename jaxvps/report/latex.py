@@ -58,8 +58,12 @@ def _tables(sheet: Sheet) -> Iterator[str]:
         yield from (rf"\begin{{tabular}}{{p{{{first:.0f}pt}}{'r' * len(names)}}}", r"\toprule")
         yield " & ".join(["Method", *map(_escaped, names)]) + r" \\ \midrule"
         for row, method in enumerate(sheet.methods):
-            cells = (_stacked(sheet.columns[name][row]) for name in names)
-            yield " & ".join([rf"\raggedright{{}}{_breakable(method)}", *cells]) + r" \\[2pt]"
+            values, intervals = zip(
+                *(_stacked(sheet.columns[name][row]) for name in names), strict=True
+            )
+            yield " & ".join([rf"\raggedright{{}}{_breakable(method)}", *values]) + r" \\"
+            if any(intervals):
+                yield " & ".join(["", *intervals]) + r" \\[2pt]"
         yield from (r"\bottomrule", r"\end{tabular}", r"\end{table*}")
 
 
@@ -76,12 +80,11 @@ def _fitting(columns: dict[str, Sequence[Cell]], room: float) -> list[list[str]]
     return parts
 
 
-def _stacked(cell: Cell) -> str:
+def _stacked(cell: Cell) -> tuple[str, str]:
     value, _, interval = cell.text.partition(" ")
     value, interval = (_escaped(text).replace("-", "$-$") for text in (value, interval))
     value = rf"\textbf{{\boldmath {value}}}" if cell.is_best else value
-    below = rf"\\ \scriptsize {interval}" * bool(interval)
-    return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{value}{below}\end{{tabular}}"
+    return value, interval and rf"{{\scriptsize {interval}}}"
 
 
 def _breakable(name: str) -> str:

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 
 from jaxvps.report.graphs import Drawing
 from jaxvps.report.states import on_map
-from jaxvps.report.style import PAGE, RED, add_key, figure
+from jaxvps.report.style import PAGE, RED, add_key, figure, scatter
 
 _MOST_PANELS, _MOST_ARROWS = 40, 1000
 _ARROWS = np.array([(0, 1), (0, -1), (-1, 0), (1, 0)])  # Up, down, left, right as (x, y).
@@ -57,11 +57,11 @@ def draw_on_map(axes: Axes, free: np.ndarray, view: View, fineness: int = 1) -> 
 
 def draw_on_points(axes: Axes, points: np.ndarray, labels: Sequence[str], view: View) -> None:
     """One option at observations, along two coordinates [N, 2]."""
-    dots = axes.scatter(*points.T, s=14, c=view.rank, cmap=_BLUES, linewidths=0, rasterized=True)
+    dots = scatter(axes, points, s=14, c=view.rank, cmap=_BLUES, linewidths=0, rasterized=True)
     axes.figure.colorbar(dots, ax=axes, label=_POTENTIAL, ticks=[0, 1])
     for where, colour in ((view.offered, "black"), (~view.offered & ~view.ends, _FAINT)):
-        axes.scatter(*points[where].T, s=0.8, c=colour, linewidths=0, rasterized=True)
-    axes.scatter(*points[view.ends].T, s=6, **view.end_mark)
+        scatter(axes, points[where], s=0.8, c=colour, linewidths=0, rasterized=True)
+    scatter(axes, points[view.ends], s=6, **view.end_mark)
     axes.set(xlabel=labels[0], ylabel=labels[1])
     _add_key(axes, ".")
 
@@ -116,10 +116,10 @@ def _mark(axes: Axes, cells: np.ndarray, view: View, step: int, squares_per_inch
     """Arrows or, where they would be too small, dots. And a cross where an option ends."""
     size, moving = (50 * step / squares_per_inch) ** 2, ~view.ends
     is_fine = view.ends.shape[-1] > _MOST_ARROWS
-    axes.scatter(*cells[view.ends].T[::-1], s=min(size, 40), rasterized=is_fine, **view.end_mark)
+    scatter(axes, cells[view.ends][:, ::-1], s=min(size, 40), rasterized=is_fine, **view.end_mark)
     if is_fine:
-        axes.scatter(
-            *cells[view.offered].T[::-1], s=size / 4, c="black", linewidths=0, rasterized=True
+        scatter(
+            axes, cells[view.offered][:, ::-1], s=size / 4, c="black", linewidths=0, rasterized=True
         )
     elif moving.any():
         arrows, ink = 0.7 * step * _ARROWS[view.action[moving]].T, view.offered[moving][:, None]
@@ -139,8 +139,8 @@ def _mark_graph(
         style: Any = {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.005}
         ink = np.where(view.offered[moving], "black", _FAINT)
         axes.quiver(*tails.T, *steps.T, color=ink, zorder=3, headwidth=5, **style)
-    axes.scatter(*(ends := drawing.at(states[view.ends[states]]).T), s=34, c="white", zorder=4)
-    axes.scatter(*ends, s=16, zorder=5, **view.end_mark)
+    scatter(axes, (ends := drawing.at(states[view.ends[states]])), s=34, c="white", zorder=4)
+    scatter(axes, ends, s=16, zorder=5, **view.end_mark)
     drawing.write(axes, states, drawing.names, "black")
 
 

@@ -87,6 +87,11 @@ def shortened(name: Any, most: int = 40) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most + most // 2 :]}"
 
 
+def scatter(axes: Axes, points: Any, **style: Any) -> Any:
+    """Marks `points` [N, 2]."""
+    return axes.scatter(points[:, 0], points[:, 1], **style)
+
+
 def set_title(axes: Axes, text: str) -> None:
     """Also on a user's own axes, where a dollar sign would open a formula."""
     axes.set_title(text, parse_math=False)

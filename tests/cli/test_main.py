@@ -69,7 +69,7 @@ def test_compare_reports_on_several_environments(tmp_path):
         float(row["return"]) for row in summary
     ]
     assert "(comparison-2.png)" in (tmp_path / "report.md").read_text()
-    assert (tmp_path / "summary.tex").read_text().count(r"\begin{tabular}") == 2
+    assert (tmp_path / "summary.tex").read_text().count("means over 2 option sets") == 3
 
 
 def test_a_sweep_gives_one_table(tmp_path):

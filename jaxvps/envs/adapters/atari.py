@@ -69,8 +69,9 @@ class Console:
         ale.setFloat("repeat_action_probability", 0.0)
         ale.loadROM(import_extra("ale_py.roms", "envpool", name).get_rom_path(rom_name(name)))
         self._meanings = ale.getMinimalActionSet()
-        self.action_space = spaces.Discrete(len(self._meanings))
+        self.action_space: Any = spaces.Discrete(len(self._meanings))
         self.observation_space = spaces.Box(0, 255, _PICTURE.shape, np.uint8)
+        self._frames: Any = ()
         self._new_game()
 
     @property

@@ -37,7 +37,8 @@ class Branching(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self._env, observation = self._starts[self.np_random.integers(len(self._starts))](self._env)
+        start = self._starts[int(self.np_random.integers(len(self._starts)))]
+        self._env, observation = start(self._env)
         self._env.np_random, self._age = (
             self.np_random,
             0,

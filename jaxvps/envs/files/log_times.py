@@ -127,7 +127,9 @@ def _is_day_first(dates: list[re.Match[str]], told: bool | None) -> bool:
     shown[False] = [each[0] for each in dates if int(each[3]) > 12]
     years = [int(each[4]) for each in dates if each[4] and len(each[4]) == 2]
     # In 24-01-05, 24-02-09, the number that moves least is the year.
-    may_lead = years and np.ptp(years) > max(1, min(10, np.ptp([int(each[1]) for each in dates])))
+    may_lead = years and np.ptp(years) > max(
+        1, min(10, int(np.ptp([int(each[1]) for each in dates])))
+    )
     if (shown[True] and shown[False]) or may_lead:
         raise InputError(
             f"its dates, such as {dates[0][0]!r} and {dates[-1][0]!r}, have no one order of day, "

@@ -74,7 +74,7 @@ def _is_shared(session: np.ndarray, user: np.ndarray) -> bool:
     """Whether most rows are in a session that several known users have."""
     some_user = np.zeros(session.max(initial=0) + 1, int)
     some_user[session] = user
-    return 2 * np.isin(session, session[some_user[session] != user]).sum() > len(session)
+    return 2 * int(np.isin(session, session[some_user[session] != user]).sum()) > len(session)
 
 
 def _ids(column: Any, may_be_blank: bool) -> np.ndarray:
