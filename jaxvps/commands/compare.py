@@ -1,6 +1,6 @@
 """`jaxvps compare`: discovery methods side by side, in one environment or several."""
 
-import functools
+from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -64,9 +64,7 @@ def compare(
     entries = entries_of("vps" if methods is None else methods)
     problems = [resolve(each, columns, directed, day_first) for each in sources]
     if not any(map(subjects.only_steps, entries.values())):
-        asked = functools.reduce(
-            dict.__or__, (each.settings for each in entries.values()), overrides
-        )
+        asked = ChainMap(overrides, *(each.settings for each in entries.values()))
         problems = [tabulated_if_small(each, SETTINGS, asked, seed) for each in problems]
     problems = [with_task(problem, start, goal) for problem in problems]
     if methods is None:
@@ -127,13 +125,10 @@ def _planned(
     before = stored["settings"] if stored and stored["settings"]["environments"] == envs else {}
     if stored and before:
         earlier = Shelves.recorded_in(before)
-        shelves = earlier.grown(
-            {
-                each: repr([(known, own[each]) for known, own in identities.values()])
-                for each in labels
-            },
-            sets,
-        )
+        known_as = {
+            each: repr([(env, own[each]) for env, own in identities.values()]) for each in labels
+        }
+        shelves = earlier.grown(known_as, sets)
         unlisted = ", ".join(label for label in earlier.methods if label not in labels)
         if unlisted and (shelves.batches != earlier.batches or not stored["finished"]):
             raise InputError(

@@ -15,7 +15,7 @@ from jaxvps.core.tracing import derive_key
 from jaxvps.core.xla import jit
 from jaxvps.envs.adapters.atari import Addresses
 from jaxvps.envs.problem import Floor, Problem
-from jaxvps.exploration.behaviour import Course, Guide, steer
+from jaxvps.exploration.behaviour import Course, Guide, pick, steer
 from jaxvps.networks.embedding import Split, is_image, joined, observed
 from jaxvps.options.base import Options
 from jaxvps.options.deep import DeepOptions
@@ -87,8 +87,7 @@ def _explore(env: VectorEnv, floor: Floor | None, length: int, options: Any, see
     def behave(key: jax.Array, position: Position) -> Any:
         (_, now, choice), here = position, _menus(env, options, position.now)
         ending, picking = jax.random.uniform(key, (2, env.num_envs))
-        offered = jnp.cumsum(here.initiation, axis=1)
-        fresh = jnp.argmax(offered > picking[:, None] * offered[:, -1:], axis=1)
+        fresh = pick(here.initiation, picking)
         choice = jnp.where(now.first | ends(here.termination[walks, choice], ending), fresh, choice)
         return here.action[walks, choice], choice, _place(floor, position)
 

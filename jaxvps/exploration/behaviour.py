@@ -84,7 +84,7 @@ def _wander(
     is_repeat = guide.repeats & (course.repeats > 0) & (course.option == NO_OPTION)
     is_repeat &= ~met.bumped & ~met.first & wanted[jnp.arange(len(wanted)), course.action]
     drawn = jnp.sum(lasting[:, None] > _ZETA.astype(np.float32), axis=1)
-    action = jnp.where(is_repeat, course.action, _pick(wanted, acting))
+    action = jnp.where(is_repeat, course.action, pick(wanted, acting))
     repeats = jnp.where(is_repeat, course.repeats - 1, drawn)
     return course._replace(action=action, repeats=repeats), is_repeat
 
@@ -107,14 +107,14 @@ def _follow(
     wander = jnp.where(renews, guide.wander, jnp.maximum(course.wander - 1, 0)) * ~met.first
     starts = ~was_running & (wander == 0) & ~is_repeat & here.initiation.any(axis=1)
     option = jnp.where(was_running & ~stops, course.option, NO_OPTION)
-    option = jnp.where(starts, _pick(here.initiation, picking), option)
+    option = jnp.where(starts, pick(here.initiation, picking), option)
     # One landmark's action does not suit all its surroundings, so a bump is shaken off.
     obeys = (option != NO_OPTION) & ~(met.bumped & was_running) & (slipping >= guide.noise)
     action = jnp.where(obeys, here.action[copies, option], course.action)
     return action, course._replace(option=option, bumps=bumps * was_running, wander=wander)
 
 
-def _pick(allowed: jax.Array, uniform: jax.Array) -> jax.Array:
+def pick(allowed: jax.Array, uniform: jax.Array) -> jax.Array:
     """An even choice among the columns [E, C] that are `allowed`."""
     counted = jnp.cumsum(allowed, axis=1)
     return jnp.argmax(counted > uniform[:, None] * counted[:, -1:], axis=1)

@@ -11,7 +11,7 @@ from scipy.sparse import csgraph
 
 from jaxvps.core.settings import NON_NEGATIVE, checked
 from jaxvps.envs.loose_ends import loose_ends
-from jaxvps.envs.mdp import FiniteMDP
+from jaxvps.envs.mdp import ENOUGH_VISITS, FiniteMDP
 from jaxvps.envs.registry import load_mdp
 from jaxvps.errors import InputError
 from jaxvps.tabular import one_way, seams
@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 PROMINENCE = 1.3
 _STRAY = 0.05  # An edge with less than this of the busiest at each of its ends is no way.
+_ACCIDENT = 0.005
 _NAMED = 5
 
 
@@ -79,19 +80,21 @@ def find_subgoals(
             found = peaks(walled, _neighbours(walled), heights, prominence, is_eligible)
         lack = f"no state stands {prominence:g} times above its surroundings"
     after = after[is_eligible[after]]
-    found = np.union1d(
-        found, first_of_adjacent(after[np.argsort(-score[after], kind="stable")], near)
-    )
-    found = found[is_eligible[found]]
-    highest = np.argsort(-np.where(is_eligible, score, -np.inf), kind="stable")[:_NAMED]
-    labels = mdp.state_names[highest].tolist()
-    if mdp.grid is not None and not len(found):
-        labels = [f"row {row}, column {column}" for row, column in np.argwhere(mdp.grid)[highest]]
-    names = "; ".join(
-        f"{label} ({value:.3g})" for label, value in zip(labels, score[highest], strict=True)
-    )
-    reason = "" if len(found) else f"{mdp.name} has no subgoals: {lack}. The highest are {names}."
-    return Subgoals(found[np.argsort(-score[found], kind="stable")], reason)
+    after = first_of_adjacent(after[np.argsort(-score[after], kind="stable")], near)
+    if not len(found := np.union1d(found[is_eligible[found]], after)):
+        return Subgoals(
+            found, f"{mdp.name} has no subgoals: {lack}. {_highest(mdp, score * is_eligible)}"
+        )
+    return Subgoals(found[np.argsort(-score[found], kind="stable")], "")
+
+
+def _highest(mdp: FiniteMDP, score: np.ndarray) -> str:
+    states = np.argsort(-score, kind="stable")[:_NAMED]
+    names = mdp.state_names[states].tolist()
+    if mdp.grid is not None:
+        names = [f"row {row}, column {column}" for row, column in np.argwhere(mdp.grid)[states]]
+    listed = (f"{name} ({value:.3g})" for name, value in zip(names, score[states], strict=True))
+    return f"The highest are {'; '.join(listed)}."
 
 
 def _usual_moves(mdp: FiniteMDP) -> sparse.csr_array:
@@ -99,10 +102,13 @@ def _usual_moves(mdp: FiniteMDP) -> sparse.csr_array:
     if not (mdp.is_graph and mdp.visits is not None):
         return mdp.continuing_graph
     counts = mdp.visits[mdp.state, mdp.action] * mdp.probability * (mdp.state != mdp.next_state)
-    busiest = np.zeros(mdp.num_states)
-    np.maximum.at(busiest, mdp.state, counts)
-    is_stray = counts < _STRAY * busiest[mdp.state]
-    kept = (counts > 0) & ~is_stray
+    busiest = np.zeros((2, mdp.num_states))  # Out of each state, and into it.
+    np.maximum.at(busiest[0], mdp.state, counts)
+    np.maximum.at(busiest[1], mdp.next_state, counts)
+    # A rare link is still a way if it is how its page is usually reached, and no mere accident.
+    is_usual_entry = counts >= _STRAY * busiest[1, mdp.next_state]
+    is_usual_entry &= counts >= np.maximum(_ACCIDENT * busiest[0, mdp.state], ENOUGH_VISITS)
+    kept = (counts > 0) & ((counts >= _STRAY * busiest[0, mdp.state]) | is_usual_entry)
     return sparse.csr_array(
         (np.ones(kept.sum()), (mdp.state[kept], mdp.next_state[kept])), mdp.graph.shape
     )

@@ -4,6 +4,8 @@ import gymnasium
 import pytest
 
 import jaxvps
+from experiments.planted import Warehouse
+from jaxvps.envs.registry import resolve
 
 minari = pytest.importorskip("minari")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -66,3 +68,14 @@ def test_a_cut_off_or_lost_file_is_named(name, folder):
         damage()
         with pytest.raises(jaxvps.InputError, match="damaged"):
             jaxvps.load_mdp(folder)
+
+
+def test_dict_observations_are_flattened(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    env = minari.DataCollector(gymnasium.wrappers.TimeLimit(Warehouse(side=2), 2))
+    env.reset(seed=0)
+    env.step(3), env.step(1)
+    env.create_dataset("warehouse/walk-v0")
+    problem = resolve("warehouse/walk-v0")
+    places = [problem.layout.original(each)["place"].tolist() for each in problem.log.next_states]
+    assert places == [[0, 1], [1, 1]]
