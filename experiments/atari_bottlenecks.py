@@ -53,8 +53,9 @@ def predictors(game, seed, starts, controlled):
     experience = gather(problem, settings, seed, Run())
     models = {"VPS": deep.learn_vps(experience, settings, seed, Run())}
     seconds = time.process_time() - began
-    short = settings.override({"gamma": SHORT_DISCOUNT})
-    models[f"VPS, discount {SHORT_DISCOUNT}"] = deep.learn_vps(experience, short, seed, Run())
+    if not controlled:
+        short = settings.override({"gamma": SHORT_DISCOUNT})
+        models[f"VPS, discount {SHORT_DISCOUNT}"] = deep.learn_vps(experience, short, seed, Run())
 
     # The controls have the same embedding, network and budget. The VPS head gives the log odds.
     labelled = experience.with_signal(large_change_soon(experience))._replace(uniform_actions=1)

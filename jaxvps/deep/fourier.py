@@ -68,6 +68,8 @@ def draw_rewards(
     # Drawn among the features, they do not depend on which way each principal axis points.
     axes = embedding.projection / np.linalg.norm(embedding.projection, axis=0).clip(min=1e-30)
     directions = axes.T @ random.standard_normal((len(axes), NUM_FEATURES), np.float32)
+    if walk is not None:  # Controlled axes are far from orthogonal, which would tie them together.
+        directions = random.standard_normal(directions.shape, np.float32)
     frequencies = (scale[:, None] * directions).astype("f4")
     phases = random.uniform(0, 2 * np.pi, NUM_FEATURES).astype("f4")
     weights = random.normal(size=(NUM_FEATURES, num_rewards))
