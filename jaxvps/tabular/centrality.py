@@ -18,7 +18,10 @@ _BATCH_ENTRIES = 2**20  # Edges times sources in one batch.
 
 def affordable_sources(mdp: FiniteMDP) -> int:
     """How many sources take about a second: all of them on maps of up to 1,400 cells."""
-    return min(mdp.num_states, max(128, 8_000_000 // max(mdp.graph.nnz, 1)))
+    edges = max(mdp.graph.nnz, 1)
+    # On a map one factorisation serves every source. A large graph pays for each of them.
+    fewest = 128 if mdp.grid is not None else min(max(16_000_000 // edges, 16), 128)
+    return min(mdp.num_states, max(fewest, 8_000_000 // edges))
 
 
 def shortest_path_betweenness(mdp: Any, sources: int | None = None, seed: int = 0) -> np.ndarray:
@@ -112,7 +115,7 @@ def _throughput(graph: sparse.csr_array, terminals: np.ndarray) -> np.ndarray:
     injected = np.zeros((size, count), order="F")
     injected[terminals, np.arange(count)] = 1
     voltage = np.zeros((size, count))  # Node 0 is the ground.
-    voltage[1:] = solver(csgraph.laplacian(graph).tocsr()[1:, 1:], 1e-7)(injected[1:])
+    voltage[1:] = solver(csgraph.laplacian(graph).tocsr()[1:, 1:], 1e-6)(injected[1:])
     # The sum of |x_i - x_j| over all pairs is a weighted sum of the sorted x.
     weights = 2.0 * np.arange(count) - count + 1
     edges = np.transpose(sparse.triu(graph).nonzero())
