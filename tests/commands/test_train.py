@@ -9,8 +9,9 @@ import pytest
 from PIL import Image
 
 from jaxvps.agents.training import Trainer
+from jaxvps.commands.films import record_episode
 from jaxvps.commands.sweep import sweep
-from jaxvps.commands.train import load_policy, load_training, record_episode, train
+from jaxvps.commands.train import load_policy, load_training, train
 from jaxvps.envs.minigrid import farama
 from jaxvps.envs.registry import make_env
 from jaxvps.errors import InputError, RunStopped
